@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+CONNECTORS := $(notdir $(patsubst %/Makefile,%,$(wildcard connectors/*/Makefile)))
+
+.PHONY: demo test test-integration setup lint format proto bench build clean
+
+demo: .venv/.with-core
+	@$(BIN)/python examples/demo/run.py
+
+test: .venv/.with-test
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not integration"
+
+test-integration: setup
+	$(BIN)/pytest -q -m integration $(if $(ONLY),-k $(ONLY))
+
+setup: .venv/.with-all
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/buf lint
+	$(BIN)/python tools/generate_stubs.py --check
+
+format: setup
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+proto: setup
+	$(BIN)/python tools/generate_stubs.py
+
+bench: setup
+	$(BIN)/python -m benchmarks $(ONLY)
+
+build: $(CONNECTORS:%=build-%)
+
+build-%: .venv/.with-build
+	$(BIN)/python -m headrace_host.packaging $* dist/plugins
+
+clean:
+	rm -rf .venv dist .headrace
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headrace needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# One stamp for each extra, so that the demo does not wait for the linters to install.
+.PRECIOUS: .venv/.with-%
+.venv/.with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".$(if $(filter-out core,$*),[$*])"
+	@touch $@

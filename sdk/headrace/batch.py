@@ -1,0 +1,137 @@
+"""Records stored by column, so that work on them happens inside library loops."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from itertools import repeat
+from operator import attrgetter, iadd
+from typing import Any, Self, TypeVar, overload
+
+from headrace.record import Data, Fields, Operation, Record
+
+T = TypeVar("T")
+
+
+@dataclass(slots=True)
+class Rows(Sequence[Fields]):
+    """Structured data with the same fields in every row: one list of values for each field.
+
+    It reads as a sequence of dicts, which are made only on demand. There is at least one field.
+    """
+
+    columns: dict[str, Sequence[Any]]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __iter__(self) -> Iterator[Fields]:
+        rows = zip(*self.columns.values(), strict=True)
+        return map(dict, map(zip, repeat(tuple(self.columns)), rows))
+
+    @overload
+    def __getitem__(self, index: int) -> Fields: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Rows": ...
+    def __getitem__(self, index: int | slice) -> "Fields | Rows":
+        picked = {name: values[index] for name, values in self.columns.items()}
+        return Rows(picked) if isinstance(index, slice) else picked
+
+
+@dataclass(slots=True)
+class Batch(Sequence[Record]):
+    """A sequence of records, held as six columns of equal length.
+
+    Iterate over it for records, or use the columns where speed matters. The records are made on
+    demand: assigning to one does not change the batch.
+    """
+
+    positions: Sequence[bytes]
+    operations: Sequence[Operation]
+    metadata: Sequence[dict[str, str]]
+    keys: Sequence[Data]
+    befores: Sequence[Data]
+    afters: Sequence[Data]
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Batch":
+        if isinstance(records, Batch):
+            return records
+        return cls(*(list(map(attrgetter(name), records)) for name in Record.__struct_fields__))
+
+    @classmethod
+    def uniform(
+        cls,
+        positions: Sequence[bytes],
+        operation: Operation,
+        metadata: dict[str, str],
+        keys: Sequence[Data],
+        afters: Sequence[Data],
+    ) -> Self:
+        """Records that share their operation and metadata, and have no `before`."""
+        count = len(positions)
+        return cls(positions, [operation] * count, [metadata] * count, keys, [None] * count, afters)
+
+    @classmethod
+    def join(cls, batches: Sequence["Batch"]) -> "Batch":
+        if len(batches) == 1:
+            return batches[0]
+        return cls(*map(_join, zip(*(batch.columns for batch in batches), strict=True)))
+
+    @property
+    def columns(self) -> tuple[Sequence[Any], ...]:
+        return self.positions, self.operations, self.metadata, self.keys, self.befores, self.afters
+
+    def select(self, indexes: Iterable[int]) -> "Batch":
+        """The records at these indexes."""
+        indexes = list(indexes)
+        return Batch(*(_select(column, indexes) for column in self.columns))
+
+    def distinct_metadata(self) -> list[dict[str, str]]:
+        """Each metadata mapping once, however many records share it."""
+        if is_uniform(self.metadata):
+            return list(self.metadata[:1])
+        return list(dict(zip(map(id, self.metadata), self.metadata, strict=True)).values())
+
+    def map_metadata(self, function: Callable[[dict[str, str]], T]) -> list[T]:
+        """`function` of each record's metadata, called once for the records that share a mapping."""
+        results = {id(metadata): function(metadata) for metadata in self.distinct_metadata()}
+        if len(results) == 1:
+            return [*results.values()] * len(self)
+        return list(map(results.__getitem__, map(id, self.metadata)))
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __iter__(self) -> Iterator[Record]:
+        return map(Record, *self.columns)
+
+    @overload
+    def __getitem__(self, index: int) -> Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Batch": ...
+    def __getitem__(self, index: int | slice) -> "Record | Batch":
+        picked = [column[index] for column in self.columns]
+        return Batch(*picked) if isinstance(index, slice) else Record(*picked)
+
+
+def is_uniform(column: Sequence[Any]) -> bool:
+    """Whether all items are equal. Quick when they are one object, or the two ends differ."""
+    return not column or (column[0] == column[-1] and column.count(column[0]) == len(column))
+
+
+def is_blank(column: Sequence[Data]) -> bool:
+    """Whether no record has data in this column."""
+    return not column or (column[0] is None and is_uniform(column))
+
+
+def _join(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    tables = [part.columns for part in parts if isinstance(part, Rows)]
+    if len(tables) == len(parts) and is_uniform(list(map(tuple, tables))):
+        return Rows({name: _join([table[name] for table in tables]) for name in tables[0]})
+    return reduce(iadd, parts, [])
+
+
+def _select(column: Sequence[Any], indexes: list[int]) -> Sequence[Any]:
+    if isinstance(column, Rows):
+        return Rows({name: _select(values, indexes) for name, values in column.columns.items()})
+    return list(map(column.__getitem__, indexes))

@@ -1,0 +1,1 @@
+"""How records and rows are spelled as bytes."""

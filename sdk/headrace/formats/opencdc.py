@@ -1,0 +1,85 @@
+"""Whole records as OpenCDC JSON."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+
+from headrace.batch import Batch, is_blank
+from headrace.record import Data, Fields, Operation, Record
+from headrace.values import from_json, to_json, to_json_lines
+
+_NAMES = {operation: str(operation) for operation in Operation}
+_OPERATIONS = {name: operation for operation, name in _NAMES.items()}
+
+
+class _Payload(msgspec.Struct, gc=False):
+    before: Data
+    after: Data
+
+
+class _Record(msgspec.Struct, gc=False):
+    position: bytes
+    operation: str
+    metadata: msgspec.Raw
+    key: Data
+    payload: _Payload
+
+
+def encode_lines(records: Batch) -> bytes:
+    """One JSON object and a newline for each record. Raw data is base64."""
+    shaped = map(
+        _Record,
+        records.positions,
+        map(_NAMES.__getitem__, records.operations),
+        records.map_metadata(lambda metadata: msgspec.Raw(to_json(metadata))),
+        records.keys,
+        map(_Payload, records.befores, records.afters),
+    )
+    data = (records.keys, records.befores, records.afters)
+    return to_json_lines(list(shaped), inspect=[_numbers_in(column) for column in data])
+
+
+def _numbers_in(column: Sequence[Data]) -> Any:
+    """The part of a column that can hold numbers."""
+    if not isinstance(column, list):
+        return getattr(column, "columns", column)
+    return None if is_blank(column) or set(map(type, column)) == {bytes} else column
+
+
+def as_fields(record: Record) -> Fields:
+    """The record as structured data in the shape of its JSON."""
+    fields: Fields = from_json(encode_lines(Batch.of([record])))
+    return fields
+
+
+def decode(line: bytes) -> Record:
+    """Reads one record. Raises ValueError if the line is not an OpenCDC record."""
+    match from_json(line):
+        case {"operation": str(name), "payload": dict(payload)} as fields if name in _OPERATIONS:
+            metadata = fields.get("metadata") or {}
+            if not isinstance(metadata, dict) or set(map(type, metadata.values())) - {str}:
+                raise ValueError('"metadata" is not an object of strings')
+            position = _data(fields, "position")
+            return Record(
+                position if isinstance(position, bytes) else b"",
+                _OPERATIONS[name],
+                metadata,
+                _data(fields, "key"),
+                _data(payload, "before"),
+                _data(payload, "after"),
+            )
+    raise ValueError(
+        f'not an OpenCDC record, which has a "payload" and an "operation" ({", ".join(_OPERATIONS)})'
+    )
+
+
+def _data(fields: Fields, name: str) -> Data:
+    value = fields.get(name)
+    if value is None or isinstance(value, dict):
+        return value
+    try:
+        return base64.b64decode(value, validate=True)
+    except (TypeError, ValueError):
+        raise ValueError(f'"{name}" is not base64 text, an object or null') from None

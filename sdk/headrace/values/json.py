@@ -1,0 +1,97 @@
+"""JSON that keeps every digit, in both directions."""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import msgspec
+
+from headrace.record import Data, Fields
+
+
+def _exact_number(text: str) -> float | Decimal:
+    """A float if it would be written back as it was read; otherwise a decimal, such as 1.10."""
+    number = float(text)
+    return number if repr(number) == text else Decimal(text)
+
+
+_encoder = msgspec.json.Encoder(decimal_format="number")
+_decoder = msgspec.json.Decoder(float_hook=_exact_number)
+
+
+def from_json(text: bytes | str) -> Any:
+    """Parses JSON. Raises ValueError if it is malformed."""
+    try:
+        return _decoder.decode(text)
+    except RecursionError:
+        raise ValueError("JSON is nested too deeply") from None
+    except InvalidOperation:
+        raise ValueError("JSON number is out of range") from None
+
+
+def to_json(value: Any) -> bytes:
+    """The value's JSON form."""
+    return to_json_lines([value])[:-1]
+
+
+def to_json_lines(values: Sequence[Any], *, inspect: Any = None) -> bytes:
+    """Each value's JSON form and a newline.
+
+    A caller that knows which parts of `values` can hold numbers passes them as `inspect`, which
+    saves searching the rest for NaN and infinity.
+    """
+    try:
+        lines = _encoder.encode_lines(values)
+        # msgspec writes a non-finite float as null.
+        if b"null" not in lines or not _may_hold_non_finite(values if inspect is None else inspect):
+            return lines
+    except ValueError:  # it refuses a non-finite decimal
+        pass
+    return _encoder.encode_lines(_spell_non_finite(values))
+
+
+def to_text(value: Any) -> str:
+    """The value's JSON form, without the quotes if that is a string."""
+    if isinstance(value, str):
+        return value
+    text = to_json(value).decode()
+    return text[1:-1] if text.startswith('"') else text
+
+
+def as_fields(data: Data) -> Fields | None:
+    """Structured data as it is, or the JSON object that raw data holds. Otherwise None."""
+    if not isinstance(data, bytes):
+        return data
+    if not data.lstrip().startswith(b"{"):
+        return None
+    try:
+        fields: Fields = from_json(data)
+    except ValueError:
+        return None
+    return fields
+
+
+def _may_hold_non_finite(value: Any) -> bool:
+    """Looks for a double with an all-ones exponent in MessagePack: far quicker than a walk."""
+    try:
+        packed = msgspec.msgpack.encode(value)
+    except OverflowError:
+        return True
+    return b"\xcb\x7f" in packed or b"\xcb\xff" in packed
+
+
+def _spell_non_finite(value: Any) -> Any:
+    match value:
+        case float() if not math.isfinite(value):
+            return str(Decimal(value))
+        case Decimal() if not value.is_finite():
+            return str(value)
+        case dict():
+            return {name: _spell_non_finite(item) for name, item in value.items()}
+        case list() | tuple():
+            return [_spell_non_finite(item) for item in value]
+        case msgspec.Struct():
+            return _spell_non_finite(msgspec.structs.asdict(value))
+        case _:
+            return value
