@@ -1,0 +1,123 @@
+"""A compiled template, and the quickest way to render it for a batch."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import repeat
+from typing import Self, TypeVar
+
+from headrace.batch import Batch
+from headrace.errors import Reject
+from headrace.record import Record
+from headrace.template.columns import compile_columns
+from headrace.template.compiler import Compiler
+from headrace.template.errors import TemplateError, Unfit
+from headrace.template.parser import parse
+from headrace.template.values import as_bytes
+
+Output = TypeVar("Output", str, bytes)
+
+
+class Template:
+    """A Go template, compiled once. Raises TemplateError if it is invalid or unsupported."""
+
+    __slots__ = ("_constant", "_reads", "_render", "_render_columns", "_text")
+
+    def __init__(self, text: str) -> None:
+        body, compiler = parse(text), Compiler()
+        self._text = text
+        self._render = compiler.body(body)
+        self._reads = compiler.reads
+        self._render_columns = compile_columns(body)
+        self._constant: str | None = None
+        if not self._reads:
+            output = self.render_bytes(Record(b""))
+            with suppress(UnicodeDecodeError):
+                self._constant = output.decode()
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def constant(self) -> str | None:
+        """The output, if it is text that does not depend on the record."""
+        return self._constant
+
+    def render(self, record: Record) -> str:
+        """Raises TemplateError if the record cannot be rendered, or its output is not UTF-8."""
+        output = self._render(record)
+        if output.isascii():
+            return output
+        try:
+            return self._encode(output).decode()
+        except UnicodeDecodeError:
+            raise TemplateError(
+                "the template prints raw data that is not UTF-8: pass it through `b64enc`"
+            ) from None
+
+    def render_bytes(self, record: Record) -> bytes:
+        """Like `render`, but raw data comes out byte for byte, whatever it holds."""
+        return self._encode(self._render(record))
+
+    def render_each(self, batch: Batch) -> list[str]:
+        """Each record's output. Raises Reject, listing every record that cannot be rendered."""
+        if self._constant is not None:
+            return [self._constant] * len(batch)
+        if (outputs := self._by_column(batch)) is not None:
+            with suppress(UnicodeDecodeError):
+                return list(map(bytes.decode, outputs))
+        return self._by_record(batch, self.render)
+
+    def render_each_bytes(self, batch: Batch) -> list[bytes]:
+        """Like `render_each`, with the output of `render_bytes`."""
+        if self._constant is not None:
+            return [self._constant.encode()] * len(batch)
+        if (outputs := self._by_column(batch)) is not None:
+            return outputs
+        return self._by_record(batch, self.render_bytes)
+
+    def _by_column(self, batch: Batch) -> list[bytes] | None:
+        return self._render_columns(batch) if self._render_columns else None
+
+    def _by_record(self, batch: Batch, render: Callable[[Record], Output]) -> list[Output]:
+        with suppress(TemplateError):
+            if self._reads <= {"metadata"}:
+                return batch.map_metadata(lambda metadata: render(Record(b"", metadata=metadata)))
+            return list(map(render, self._records(batch)))
+        # Failure is rare, so only a second pass pays for keeping track of it.
+        reasons = {}
+        for index, record in enumerate(self._records(batch)):
+            try:
+                render(record)
+            except TemplateError as error:
+                reasons[index] = f"template: {error}"
+        raise Reject(reasons)
+
+    def _records(self, batch: Batch) -> Iterator[Record]:
+        """Records with only the parts that the template reads: rows cost time to assemble."""
+        named = zip(Record.__struct_fields__, batch.columns, strict=True)
+        return map(
+            Record, *(column if name in self._reads else repeat(None) for name, column in named)
+        )
+
+    @staticmethod
+    def _encode(output: str) -> bytes:
+        try:
+            return as_bytes(output)
+        except Unfit as problem:
+            raise TemplateError(f"the output {problem}") from None
+
+    def __str__(self) -> str:
+        return self._text
+
+    def __repr__(self) -> str:
+        return f"Template({self._text!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return self._text == other._text if isinstance(other, Template) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._text)
+
+    def __reduce__(self) -> tuple[type[Self], tuple[str]]:
+        return type(self), (self._text,)
