@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from headrace.record import Record
-from headrace.template.errors import Span, Unfit, suggest
+from headrace.template.errors import Span, Unfit, counted, suggest
 from headrace.template.fields import resolve
 from headrace.template.functions import FUNCTIONS, Converter, Function, unchanged
 from headrace.template.parser import Body, Call, Expression, Field, If, Literal, check_depth
@@ -12,13 +12,14 @@ from headrace.template.printf import compile_format
 from headrace.template.values import MISSING, OPERATION_NAMES, as_text, fields_of, present
 
 Evaluator: TypeAlias = Callable[[Record], Any]
-Renderer: TypeAlias = Callable[[Record], str]
+Renderer: TypeAlias = Callable[[Record], bytes]
 
 _STOPS_AT = {"and": False, "or": True}
 
 
 class Compiler:
-    def __init__(self) -> None:
+    def __init__(self, printer: Callable[[Any], bytes]) -> None:
+        self._printer = printer
         self.reads: set[str] = set()
         """The record's attributes that the closures made so far need."""
 
@@ -26,14 +27,14 @@ class Compiler:
         parts = [
             self._if(node, depth + 1)
             if isinstance(node, If)
-            else self._converted(node, as_text, depth)
+            else self._converted(node, self._printer, depth)
             for node in body
         ]
         if len(parts) == 1:
             return parts[0]
 
-        def concatenate(record: Record) -> str:
-            output = ""
+        def concatenate(record: Record) -> bytes:
+            output = b""
             for part in parts:
                 output += part(record)
             return output
@@ -47,7 +48,7 @@ class Compiler:
         ]
         otherwise = self.body(node.otherwise, depth)
 
-        def choose(record: Record) -> str:
+        def choose(record: Record) -> bytes:
             for condition, body in branches:
                 if condition(record):
                     return body(record)
@@ -141,7 +142,7 @@ def _bind(node: Call) -> tuple[Function, Sequence[Expression]]:
 def _check_count(node: Call, count: int, *, or_more: bool) -> None:
     given = len(node.arguments)
     if given < count or (given > count and not or_more):
-        wanted = f"{'at least ' if or_more else ''}{count} argument{'' if count == 1 else 's'}"
+        wanted = ("at least " if or_more else "") + counted(count, "argument")
         raise node.name_span.error(f"takes {wanted}, and is given {given}")
 
 

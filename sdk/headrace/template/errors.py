@@ -44,11 +44,15 @@ class Span(Struct, frozen=True):
         return TemplateError(f"{place}: `{excerpt}` {problem}")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def suggest(name: str, known: Collection[str]) -> str:
     """What to write instead of an unknown name."""
     from difflib import get_close_matches  # slow to import, and needed only here
 
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    if close := get_close_matches(name.lower(), by_lower_case, n=1):
+    if close := get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.75):
         return f"did you mean `{by_lower_case[close[0]]}`?"
     return f"use one of {', '.join(sorted(known))}"

@@ -71,10 +71,10 @@ def _length(value: Any) -> int:
 
 
 def _print(*values: Any) -> str:
-    """As in Go, a space separates two values when neither is text."""
+    """As in Go, a space separates two values when neither is a string."""
     output, after_text = "", True
     for value in values:
-        is_text = isinstance(value, str | bytes)
+        is_text = isinstance(value, str)
         output += as_text(value) if is_text or after_text else " " + as_text(value)
         after_text = is_text
     return output

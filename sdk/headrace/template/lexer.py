@@ -42,7 +42,7 @@ class Token(Struct, frozen=True):
 
 
 def tokenize(template: str) -> Iterator[Token]:
-    """Lazy, so that the first mistake in the text is the one reported, whoever finds it."""
+    """Lazy, so that the parser refuses `range $x` for its `range` before this sees the `$`."""
     at = 0
     while opening := _OPEN.search(template, at):
         text = template[at : opening.start()]

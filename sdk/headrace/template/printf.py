@@ -8,7 +8,7 @@ from typing import Any, Final
 from msgspec import Struct
 
 from headrace.record import Operation
-from headrace.template.errors import Unfit
+from headrace.template.errors import Unfit, counted
 from headrace.template.literals import quote
 from headrace.template.values import as_bytes, as_text, bounded, is_number, kind_of
 
@@ -58,7 +58,9 @@ def compile_format(layout: str, count: int) -> Callable[..., str]:
             texts.append("")
     texts[-1] += layout[at:]
     if len(directives) != count:
-        raise Unfit(f"has verbs for {len(directives)} of its values, and is given {count}")
+        raise Unfit(
+            f"has {counted(len(directives), 'verb')}, and is given {counted(count, 'value')}"
+        )
     steps = [
         (_VERBS[each.verb], each, text) for each, text in zip(directives, texts[1:], strict=True)
     ]

@@ -10,9 +10,9 @@ from headrace.errors import Reject
 from headrace.record import Record
 from headrace.template.columns import compile_columns
 from headrace.template.compiler import Compiler
-from headrace.template.errors import TemplateError, Unfit
+from headrace.template.errors import TemplateError
 from headrace.template.parser import parse
-from headrace.template.values import as_bytes
+from headrace.template.values import as_bytes, as_utf8
 
 Output = TypeVar("Output", str, bytes)
 
@@ -20,14 +20,15 @@ Output = TypeVar("Output", str, bytes)
 class Template:
     """A Go template, compiled once. Raises TemplateError if it is invalid or unsupported."""
 
-    __slots__ = ("_constant", "_reads", "_render", "_render_columns", "_text")
+    __slots__ = ("_body", "_constant", "_reads", "_render", "_render_columns", "_text")
 
     def __init__(self, text: str) -> None:
-        body, compiler = parse(text), Compiler()
         self._text = text
-        self._render = compiler.body(body)
+        self._body = parse(text)
+        compiler = Compiler(as_bytes)
+        self._render = compiler.body(self._body)
         self._reads = compiler.reads
-        self._render_columns = compile_columns(body)
+        self._render_columns = compile_columns(self._body)
         self._constant: str | None = None
         if not self._reads:
             output = self.render_bytes(Record(b""))
@@ -45,19 +46,15 @@ class Template:
 
     def render(self, record: Record) -> str:
         """Raises TemplateError if the record cannot be rendered, or its output is not UTF-8."""
-        output = self._render(record)
-        if output.isascii():
-            return output
         try:
-            return self._encode(output).decode()
+            return self._render(record).decode()
         except UnicodeDecodeError:
-            raise TemplateError(
-                "the template prints raw data that is not UTF-8: pass it through `b64enc`"
-            ) from None
+            # Checking each action is slower, and tells which of them is at fault.
+            return Compiler(as_utf8).body(self._body)(record).decode()
 
     def render_bytes(self, record: Record) -> bytes:
         """Like `render`, but raw data comes out byte for byte, whatever it holds."""
-        return self._encode(self._render(record))
+        return self._render(record)
 
     def render_each(self, batch: Batch) -> list[str]:
         """Each record's output. Raises Reject, listing every record that cannot be rendered."""
@@ -74,7 +71,7 @@ class Template:
             return [self._constant.encode()] * len(batch)
         if (outputs := self._by_column(batch)) is not None:
             return outputs
-        return self._by_record(batch, self.render_bytes)
+        return self._by_record(batch, self._render)
 
     def _by_column(self, batch: Batch) -> list[bytes] | None:
         return self._render_columns(batch) if self._render_columns else None
@@ -99,13 +96,6 @@ class Template:
         return map(
             Record, *(column if name in self._reads else repeat(None) for name, column in named)
         )
-
-    @staticmethod
-    def _encode(output: str) -> bytes:
-        try:
-            return as_bytes(output)
-        except Unfit as problem:
-            raise TemplateError(f"the output {problem}") from None
 
     def __str__(self) -> str:
         return self._text

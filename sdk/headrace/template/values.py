@@ -13,7 +13,6 @@ from headrace.template.errors import Unfit
 from headrace.values import as_fields, to_json, to_text
 
 MAX_DIGITS: Final = 4_000
-_TOO_LARGE = 10**MAX_DIGITS
 
 JSON_ERRORS: Final = (TypeError, ValueError, RecursionError)
 """What the JSON encoder raises for a value that it cannot write."""
@@ -96,9 +95,19 @@ def as_bytes(value: Any) -> bytes:
     if isinstance(value, bytes):
         return value
     try:
-        return as_text(value).encode(errors="surrogateescape")
+        return (value if type(value) is str else as_text(value)).encode("utf-8", "surrogateescape")
     except UnicodeEncodeError:
         raise Unfit("is not valid Unicode") from None
+
+
+def as_utf8(value: Any) -> bytes:
+    """Like `as_bytes`, for output that has to be text."""
+    data = as_bytes(value)
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        raise Unfit("is not UTF-8 text: pass it through `b64enc`") from None
+    return data
 
 
 def as_json(value: Any) -> str:
@@ -119,9 +128,10 @@ def record_json_lines(records: Batch) -> bytes:
 
 def bounded(number: Number) -> Number:
     """Refuses a number that cannot be written out in full: a short 1e999999999 fills the memory."""
-    if not (isinstance(number, int) or Decimal(number).is_finite()):
+    exact = Decimal(number)
+    if not exact.is_finite():
         raise Unfit("needs a finite number")
-    if not -_TOO_LARGE < number < _TOO_LARGE:
+    if exact.adjusted() >= MAX_DIGITS:
         raise Unfit(f"needs a number of at most {MAX_DIGITS:,} digits")
     return number
 
