@@ -1,0 +1,1 @@
+"""The Headrace host: runs pipelines of connector plugins."""

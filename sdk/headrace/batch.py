@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import repeat
-from operator import attrgetter, iadd
+from operator import attrgetter, iadd, itemgetter
 from typing import Any, Self, TypeVar, overload
 
 from headrace.record import Data, Fields, Operation, Record
@@ -20,6 +20,13 @@ class Rows(Sequence[Fields]):
     """
 
     columns: dict[str, Sequence[Any]]
+
+    @classmethod
+    def of(cls, rows: Sequence[Fields]) -> "Rows":
+        """Dicts that all have the fields of the first, by column."""
+        if isinstance(rows, Rows):
+            return rows
+        return cls({name: list(map(itemgetter(name), rows)) for name in rows[0]})
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -93,7 +100,7 @@ class Batch(Sequence[Record]):
         return list(dict(zip(map(id, self.metadata), self.metadata, strict=True)).values())
 
     def map_metadata(self, function: Callable[[dict[str, str]], T]) -> list[T]:
-        """`function` of each record's metadata, called once for the records that share a mapping."""
+        """`function` of each record's metadata, called once for each distinct mapping."""
         results = {id(metadata): function(metadata) for metadata in self.distinct_metadata()}
         if len(results) == 1:
             return [*results.values()] * len(self)
@@ -110,7 +117,7 @@ class Batch(Sequence[Record]):
     @overload
     def __getitem__(self, index: slice) -> "Batch": ...
     def __getitem__(self, index: int | slice) -> "Record | Batch":
-        picked = [column[index] for column in self.columns]
+        picked: list[Any] = [column[index] for column in self.columns]
         return Batch(*picked) if isinstance(index, slice) else Record(*picked)
 
 

@@ -71,7 +71,7 @@ def decode(line: bytes) -> Record:
                 _data(payload, "after"),
             )
     raise ValueError(
-        f'not an OpenCDC record, which has a "payload" and an "operation" ({", ".join(_OPERATIONS)})'
+        f'not an OpenCDC record, with a "payload" and an "operation" ({", ".join(_OPERATIONS)})'
     )
 
 

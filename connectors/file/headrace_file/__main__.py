@@ -1,0 +1,3 @@
+from headrace_file import connector
+
+connector.serve()

@@ -1,0 +1,80 @@
+"""Which lines of a file are still to be delivered."""
+
+import zlib
+from collections.abc import Callable
+from typing import NamedTuple
+
+from headrace_file.formats import Supply
+from headrace_file.lines import Lines
+from headrace_file.position import BEHIND, CAUGHT_UP, Position
+
+
+class Offer(NamedTuple):
+    first: int
+    lines: list[bytes]
+    supply: Supply
+    ends_with_tail: bool = False
+
+
+class Cursor:
+    """A last line can be delivered before it has its line end. If it grows, it is delivered again."""
+
+    def __init__(self, lines: Lines, resume: Position | None) -> None:
+        self._lines = lines
+        self._done_through = resume.line if resume else 0
+        self._delivered_tail: tuple[int, bytes] | None = None
+        if resume and resume.state not in (BEHIND, CAUGHT_UP):
+            self._done_through -= 1
+            self._delivered_tail = resume.line, resume.state
+
+    def offer(self, count: int, final: bool, is_whole: Callable[[bytes], bool]) -> Offer:
+        """The next lines, about `count` at most."""
+        lines = self._lines
+        if len(lines.buffer) <= count:
+            lines.fill()
+        lines.drop(max(0, self._done_through + 1 - lines.number))
+        if lines.buffer and self._was_delivered(lines.number, lines.buffer[0]):
+            lines.drop(1)
+        offered = lines.buffer[:count]
+        if len(lines.buffer) > count or not lines.exhausted:
+            return Offer(lines.number, offered, Supply.MORE)
+        supply = Supply.NEVER if final else Supply.LATER
+        if not (self._tail_is_due() and (final or is_whole(lines.tail))):
+            return Offer(lines.number, offered, supply)
+        if len(offered) == count:
+            return Offer(lines.number, offered, Supply.MORE)
+        return Offer(lines.number, [*offered, lines.tail], supply, ends_with_tail=True)
+
+    def skip_through(self, line: int) -> None:
+        self._done_through = max(self._done_through, line)
+
+    def consume(self, offer: Offer, count: int) -> None:
+        self._lines.drop(count)
+        if offer.ends_with_tail and count == len(offer.lines):
+            self._delivered_tail = self._lines.number, _fingerprint(self._lines.tail)
+
+    def state_at(self, line: int) -> bytes:
+        """The state for the position of the last line that was consumed."""
+        if self._delivered_tail and self._delivered_tail[0] == line == self._lines.number:
+            return self._delivered_tail[1]
+        more = not self._lines.at_end or any(map(bytes.strip, self._lines.buffer))
+        return BEHIND if more else CAUGHT_UP
+
+    def held_back(self) -> str | None:
+        """At the end of the file: why something is still undelivered, if anything is."""
+        lines = self._lines
+        if lines.tail.strip() and self._tail_is_due():
+            return f"line {lines.number + len(lines.buffer)} has no line end"
+        return None
+
+    def _tail_is_due(self) -> bool:
+        number, tail = self._lines.number + len(self._lines.buffer), self._lines.tail
+        return bool(tail) and number > self._done_through and not self._was_delivered(number, tail)
+
+    def _was_delivered(self, number: int, line: bytes) -> bool:
+        delivered = self._delivered_tail
+        return bool(delivered and delivered[0] == number and delivered[1] == _fingerprint(line))
+
+
+def _fingerprint(line: bytes) -> bytes:
+    return b"%x" % zlib.crc32(line.rstrip(b"\r\n"))

@@ -1,0 +1,98 @@
+"""What every format does: turn lines into records."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from pathlib import Path
+
+from headrace import Batch, Operation, Record
+from headrace.record import COLLECTION, Data
+from headrace_file.config import FileSourceConfig
+
+
+class Supply(Enum):
+    """What follows the lines that a decoder is given."""
+
+    MORE = auto()
+    """More lines, at once."""
+    LATER = auto()
+    """Nothing for now, but the file may grow."""
+    NEVER = auto()
+
+
+@dataclass
+class Decoded:
+    consumed: int
+    """How many of the lines are done with. The rest begin an unfinished record."""
+    numbers: Sequence[int]
+    """The line on which each record ends."""
+    records: Batch
+    """Still without positions."""
+    keyed_by_origin: bool
+    unreadable: Collection[int] = ()
+
+    def to_batch(self, positions: list[bytes], key_template: bytes) -> Batch:
+        if not self.keyed_by_origin:
+            return replace(self.records, positions=positions)
+        keys: list[Data] = list(map(key_template.__mod__, self.numbers))
+        for index in self.unreadable:
+            keys[index] = None
+        return replace(self.records, positions=positions, keys=keys)
+
+
+class Decoder(ABC):
+    reads_text = True
+
+    def __init__(self, config: FileSourceConfig, path: Path) -> None:
+        self.config, self.path = config, path
+        self.metadata = {
+            COLLECTION: config.collection or config.path.stem,
+            "file.path": str(config.path),
+        }
+
+    def start(self, lines: list[bytes], supply: Supply) -> int | None:
+        """Looks at the top of the file. Returns how many lines precede the records, once known."""
+        return 0
+
+    @abstractmethod
+    def decode(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
+        """Decodes lines that are numbered from `first`."""
+
+    def is_whole(self, unended_line: bytes) -> bool:
+        """Whether it is certain that nothing but the line end is missing."""
+        return False
+
+    def every_line(
+        self, first: int, afters: Sequence[Data], keys: Sequence[Data] | None = None
+    ) -> Decoded:
+        """For the usual case, in which each line gave one record."""
+        count = len(afters)
+        records = Batch.uniform([b""] * count, Operation.CREATE, self.metadata, keys or (), afters)
+        return Decoded(count, range(first, first + count), records, keyed_by_origin=keys is None)
+
+    def some_lines(self, consumed: int, records: dict[int, Record]) -> Decoded:
+        """For records by line number, of which some may be unreadable."""
+        batch = Batch.of(list(records.values()))
+        unreadable = [
+            i for i, metadata in enumerate(batch.metadata) if metadata is not self.metadata
+        ]
+        by_origin = not self.config.key_fields and self.config.format != "opencdc"
+        return Decoded(consumed, list(records), batch, by_origin, unreadable)
+
+    def record(self, after: Data, key: Data = None) -> Record:
+        return Record(b"", metadata=self.metadata, key=key, after=after)
+
+    def unreadable(self, number: int, original: bytes, problem: object) -> Record:
+        # A collection of its own keeps it apart where a destination routes by collection.
+        metadata = self.metadata | {COLLECTION: f"{self.metadata[COLLECTION]}_unreadable"}
+        reason = f"{self.path}, line {number}: {problem}"
+        return Record.unreadable(b"", original.rstrip(b"\r\n"), reason, metadata)
+
+
+def match_field(wanted: str, fields: Collection[str]) -> str | None:
+    """The field of that name or, failing that, the only one that differs just in case."""
+    if wanted in fields:
+        return wanted
+    matches = [field for field in fields if field.casefold() == wanted.casefold()]
+    return matches[0] if len(matches) == 1 else None

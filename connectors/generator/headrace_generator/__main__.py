@@ -1,0 +1,3 @@
+from headrace_generator import connector
+
+connector.serve()

@@ -1,0 +1,3 @@
+from headrace_log import connector
+
+connector.serve()

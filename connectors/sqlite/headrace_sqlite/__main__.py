@@ -1,0 +1,3 @@
+from headrace_sqlite import connector
+
+connector.serve()

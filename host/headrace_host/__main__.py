@@ -1,0 +1,3 @@
+from headrace_host.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Moves records from a pipeline's sources to its destinations, and acks back."""

@@ -1,0 +1,151 @@
+"""The plugin processes of one pipeline: starting, configuring, opening and ending them."""
+
+import contextlib
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatchcase
+
+from headrace.client import Plugin, PluginError
+from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_PACKED, Announcement
+from headrace.wire.run import Form
+from headrace.wire.specification import EXTENSIONS
+from headrace_host.errors import InvalidPipeline, PipelineError
+from headrace_host.pipelines import ConnectorSpec, PipelineSpec
+from headrace_host.registry import Registry
+from headrace_host.state import PipelineState
+
+_NAMES_A_SETTING = re.compile(r'setting "(.*?)":')
+
+
+@contextlib.contextmanager
+def blaming(connector: ConnectorSpec) -> Iterator[None]:
+    """Turns a plugin's error into the pipeline's, with the connector's name and place."""
+    try:
+        yield
+    except PluginError as error:
+        if not error.bad_settings:
+            raise PipelineError(f'"{connector.id}": {error}', fatal=error.fatal) from None
+        problems = []
+        for line in str(error).splitlines():
+            named = _NAMES_A_SETTING.match(line)
+            origin = connector.setting_origins.get(named[1] if named else "", connector.origin)
+            problems.append(f'{origin}: connector "{connector.id}": {line}')
+        raise InvalidPipeline(*problems) from None
+
+
+class Crew:
+    def __init__(self, pipeline: PipelineSpec) -> None:
+        self.pipeline = pipeline
+        self.plugins: dict[ConnectorSpec, Plugin] = {}
+        self.form = Form(is_packed=False)
+        self._problems: list[str] = []
+        self._killed = False
+
+    def start(self, registry: Registry, inherit: Sequence[int] = ()) -> None:
+        for connector in self.pipeline.connectors:
+            name = f"{self.pipeline.id}:{connector.id}"
+            log = logging.getLogger(f"headrace.{name}")
+            try:
+                command = registry.find(connector.plugin).command
+            except LookupError as error:
+                self._problems.append(f"{connector.origin}: {error}")
+                continue
+            with blaming(connector):
+                plugin = Plugin(
+                    command, connector.role, connector_id=name, log=log, inherit=inherit
+                )
+            self.plugins[connector] = plugin
+            log.debug("started process %d", plugin.process.pid)
+        if self._killed:
+            self.kill()
+
+    def configure(self, state: PipelineState | None = None, recovery: bool = False) -> None:
+        """Raises InvalidPipeline, with the problems of all connectors at once."""
+        known = {}
+        for connector, plugin in self.plugins.items():
+            with blaming(connector):
+                known[connector] = set(plugin.specification.extensions).intersection(EXTENSIONS)
+        self.form = Form(all(EXTENSION_PACKED in extensions for extensions in known.values()))
+        for connector, extensions in known.items():
+            announcement = Announcement(
+                extensions=extensions if self.form.is_packed else extensions - {EXTENSION_PACKED},
+                recovery=recovery,
+                state_dir=str(state.connector_folder(connector.id)) if state else "",
+            )
+            try:
+                with blaming(connector):
+                    self.plugins[connector].configure(connector.settings, announcement)
+            except InvalidPipeline as error:
+                self._problems += error.problems
+        if self._problems:
+            raise InvalidPipeline(*self._problems)
+
+    def open(self, state: PipelineState) -> None:
+        """Destinations go first, so that no source holds records that have nowhere to go."""
+        for connector in reversed(self.pipeline.connectors):
+            with blaming(connector):
+                if connector in self.pipeline.sources or connector in self.pipeline.destinations:
+                    position = self._announce_lifecycle(connector, state)
+                else:
+                    position = None
+                self.plugins[connector].open(position)
+
+    def is_native(self, connector: ConnectorSpec) -> bool:
+        """Whether the plugin keeps our rule that an outage is never a rejection."""
+        return bool(self.plugins[connector].specification.extensions)
+
+    def teardown(self) -> None:
+        for connector, plugin in self.plugins.items():
+            with blaming(connector):
+                plugin.teardown()
+
+    def kill(self) -> None:
+        """Safe from any thread. Every call to a plugin then fails, which frees its caller."""
+        self._killed = True
+        for plugin in list(self.plugins.values()):
+            plugin.process.kill()
+
+    def close(self, teardown_seconds: float = 0) -> None:
+        """Ends every process, after a Teardown if that is given any time."""
+
+        def close(plugin: Plugin) -> None:
+            if teardown_seconds:
+                with contextlib.suppress(PluginError):
+                    plugin.teardown(teardown_seconds)
+            plugin.close()
+
+        with ThreadPoolExecutor(len(self.pipeline.connectors)) as pool:
+            list(pool.map(close, self.plugins.values()))
+
+    def _announce_lifecycle(self, connector: ConnectorSpec, state: PipelineState) -> bytes | None:
+        """Tells the plugin whether the connector is new or changed. Returns its position."""
+        plugin, settings = self.plugins[connector], connector.settings
+        name = plugin.specification.name
+        stored = state.load(connector.id)
+        if stored and (stored.plugin, stored.role) != (name, connector.role):
+            if stored.position:
+                raise PluginError(
+                    f'its stored position is that of a "{stored.plugin}" source; '
+                    "give the connector a new id to start afresh",
+                    fatal=True,
+                )
+            stored = None
+        if stored and stored.had_settings(settings):
+            return stored.position
+        public = {key: text for key, text in settings.items() if self._is_public(connector, key)}
+        if stored:
+            # Secrets are not stored, so the current ones stand in for the old.
+            secrets = {key: text for key, text in settings.items() if key not in public}
+            plugin.on_updated(secrets | stored.public_settings, settings)
+        else:
+            plugin.on_created(settings)
+        state.save_settings(connector.id, name, connector.role, settings, public)
+        return stored.position if stored else None
+
+    def _is_public(self, connector: ConnectorSpec, setting: str) -> bool:
+        """A foreign plugin does not mark its secrets, so none of its settings count as public."""
+        parameters = self.plugins[connector].parameters
+        matching = [p for name, p in parameters.items() if fnmatchcase(setting.strip(), name)]
+        return self.is_native(connector) and not any(p.secret for p in matching)

@@ -1,0 +1,266 @@
+"""One run of a pipeline's open plugins, from the first record to a drain or a failure.
+
+A thread for each plugin reads its stream into the ledger. The thread that calls `run` settles what
+is answered, in the one safe order: write dead letters, store positions, ack the sources.
+"""
+
+import contextlib
+import threading
+import time
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import groupby
+
+from headrace import Batch, Record
+from headrace.client import PluginError, RunStream
+from headrace.wire import run
+from headrace.wire.pb.headrace.v1.extensions_pb2 import (
+    SOURCE_STATE_ENDED,
+    SOURCE_STATE_INTERRUPTED,
+)
+from headrace.wire.run import Acks, Parcel
+from headrace_host.engine.crew import Crew, blaming
+from headrace_host.engine.dead_letters import DeadLetterPolicy
+from headrace_host.engine.ledger import Ledger, Span
+from headrace_host.engine.tally import Tally
+from headrace_host.errors import PipelineError
+from headrace_host.pipelines import ConnectorSpec
+from headrace_host.state import PipelineState
+
+_LAST_ACKS_SECONDS = 1.0
+
+
+class Flow:
+    def __init__(
+        self, crew: Crew, state: PipelineState, tally: Tally, on_source_failure: Callable[[], None]
+    ) -> None:
+        self._crew, self._state, self._tally = crew, state, tally
+        self._on_source_failure = on_source_failure
+        self._sources, self._destinations = crew.pipeline.sources, crew.pipeline.destinations
+        self._policy = DeadLetterPolicy(crew.pipeline, crew.is_native)
+        self._streams: dict[ConnectorSpec, RunStream] = {}
+
+        self._changed = threading.Condition()  # guards all that follows
+        self._ledger = Ledger(self._sources, self._destinations)
+        self._letter_acks: deque[Acks] = deque()
+        self._states: dict[ConnectorSpec, int] = dict.fromkeys(self._sources, 0)
+        self._received = dict.fromkeys(self._sources, b"")
+        self._final: dict[ConnectorSpec, bytes] = {}
+        self._forwarded = b""
+        self._silent: set[ConnectorSpec] = set()
+        self._errors: dict[ConnectorSpec, Exception] = {}
+        self._stopping = False
+        self._over = False
+
+    @property
+    def ended(self) -> bool:
+        """Whether every source has said that it has no more."""
+        return all(state == SOURCE_STATE_ENDED for state in self._states.values())
+
+    @property
+    def source_error(self) -> Exception | None:
+        """The first failure, if it was a source's. The drain that follows may fail as well."""
+        for connector, error in list(self._errors.items())[:1]:
+            if connector.role == "source":
+                return error
+        return None
+
+    def stop(self) -> None:
+        """Asks `run` to drain and return. Safe from any thread."""
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+
+    def run(self) -> None:
+        try:
+            readers = self._start()
+            self._settle_until(lambda: self._stopping or self.ended or self._errors)
+            self._drain()
+            self._over = True
+            for source in self._sources:  # lets each take in its last acks
+                self._streams[source].finish()
+            deadline = time.monotonic() + _LAST_ACKS_SECONDS
+            for source in self._sources:
+                readers[source].join(deadline - time.monotonic())
+            for error in self._errors.values():
+                raise error
+        finally:
+            with self._changed:
+                self._over = True
+                self._tally.in_flight, self._tally.idle_since = 0, None
+                self._changed.notify_all()
+            for stream in self._streams.values():
+                stream.cancel()
+
+    def _start(self) -> dict[ConnectorSpec, threading.Thread]:
+        self._streams = {
+            connector: plugin.run() for connector, plugin in self._crew.plugins.items()
+        }
+        self._update_idleness()
+        return {c: self._in_background(c, partial(self._read_stream, c)) for c in self._streams}
+
+    def _drain(self) -> None:
+        """What was read is still written after a source has failed, so that the work is kept."""
+        for source in self._sources:
+            self._in_background(source, partial(self._stop_source, source))
+        self._settle_until(lambda: all(map(self._has_sent_everything, self._sources)))
+        for destination in self._destinations:
+            # This makes a Go plugin flush. Its answer can take a minute, and only its acks matter.
+            stop = partial(self._stop_destination, destination)
+            self._in_background(destination, stop)
+        self._settle_until(lambda: self._ledger.is_empty)
+
+    def _stop_source(self, source: ConnectorSpec) -> None:
+        self._final[source] = self._crew.plugins[source].stop_source()
+
+    def _stop_destination(self, destination: ConnectorSpec) -> None:
+        with contextlib.suppress(PluginError):
+            self._crew.plugins[destination].stop_destination(self._forwarded)
+
+    def _has_sent_everything(self, source: ConnectorSpec) -> bool:
+        return source in self._silent or self._final.get(source) in (b"", self._received[source])
+
+    def _in_background(self, connector: ConnectorSpec, job: Callable[[], None]) -> threading.Thread:
+        def run_job() -> None:
+            try:
+                with blaming(connector):
+                    job()
+            except Exception as error:
+                with self._changed:
+                    if not self._over:
+                        self._errors.setdefault(connector, error)
+                        self._silent.add(connector)
+                if connector.role == "source" and not self._over:
+                    self._on_source_failure()
+            with self._changed:
+                self._changed.notify_all()
+
+        thread = threading.Thread(target=run_job, daemon=True)
+        thread.start()
+        return thread
+
+    # The threads that read streams.
+
+    def _read_stream(self, connector: ConnectorSpec) -> None:
+        take = self._take_records if connector.role == "source" else self._take_acks
+        while (message := self._streams[connector].receive()) is not None:
+            take(connector, message)
+            del message  # it may be large, and the next may be long in coming
+            if connector.role == "source":
+                with self._changed:
+                    self._changed.wait_for(lambda: self._ledger.has_room(connector) or self._over)
+        raise PluginError("the plugin ended its stream")
+
+    def _take_records(self, source: ConnectorSpec, message: bytes) -> None:
+        parcel = Parcel(message)
+        if parcel.count and not parcel.last_position:
+            raise PluginError("the plugin sent a record with no position", fatal=True)
+        parts = list(self._set_apart_unreadable(parcel)) if parcel.count else []
+        with self._changed:
+            if parcel.state:
+                self._states[source] = parcel.state
+            for part, unreadable in parts:
+                if self._over or source in self._silent:
+                    break
+                self._received[source] = part.last_position
+                if self._ledger.add(source, part, unreadable):
+                    self._forwarded = part.last_position
+                    for destination in self._destinations:
+                        self._streams[destination].send(part.message)
+                self._tally.in_flight += 0 if part.is_checkpoint else part.count
+                if unreadable and not self._crew.pipeline.dead_letters:
+                    self._silent.add(source)  # the pipeline will stop here: write nothing later
+            self._update_idleness()
+            if parcel.state or parcel.is_checkpoint or self._final or any(u for _, u in parts):
+                self._changed.notify_all()
+
+    def _set_apart_unreadable(self, parcel: Parcel) -> Iterator[tuple[Parcel, Mapping[int, str]]]:
+        """Splits a parcel into runs of good records, and runs of unreadable ones with reasons."""
+        reasons = parcel.unreadable()
+        if not reasons:
+            yield parcel, {}
+            return
+        records = parcel.open()
+        for unreadable, group in groupby(range(parcel.count), reasons.__contains__):
+            indexes = list(group)
+            part = Parcel(self._crew.form.records(records.select(indexes)))
+            yield part, dict(enumerate(map(reasons.__getitem__, indexes))) if unreadable else {}
+
+    def _take_acks(self, destination: ConnectorSpec, message: bytes) -> None:
+        acks = run.read_destination_acks(message)
+        with self._changed:
+            if destination in self._destinations:
+                self._ledger.answer(destination, acks)
+            else:
+                self._letter_acks.append(acks)
+            self._changed.notify_all()
+
+    def _update_idleness(self) -> None:
+        if self._over or self._tally.in_flight or SOURCE_STATE_INTERRUPTED in self._states.values():
+            self._tally.idle_since = None
+        elif self._tally.idle_since is None:
+            self._tally.idle_since = time.monotonic()
+
+    # The thread that settles.
+
+    def _settle_until(self, done: Callable[[], object]) -> None:
+        while True:
+            with self._changed:
+                while not (spans := self._ledger.take_answered()):
+                    self._raise_if_a_writer_failed()
+                    if done():
+                        return
+                    self._changed.wait()
+                self._changed.notify_all()  # the sources have room again
+                finished = done()  # under load there is always more to settle
+            self._settle(spans)
+            del spans  # they hold the messages
+            if finished:
+                return
+
+    def _raise_if_a_writer_failed(self) -> None:
+        for connector, error in self._errors.items():
+            if connector.role == "destination":
+                raise error
+
+    def _settle(self, answered: Sequence[Span]) -> None:
+        spans, letters, error = self._policy.judge(answered)
+        if letters:
+            self._write_letters(letters)
+        by_source: dict[ConnectorSpec, list[tuple[Parcel, int, int]]] = defaultdict(list)
+        for entry, start, stop in spans:
+            by_source[entry.source].append((entry.parcel, start, stop))
+        self._state.save_positions(
+            {
+                source.id: parts[-1][0].position(parts[-1][2] - 1)
+                for source, parts in by_source.items()
+            }
+        )
+        for source, parts in by_source.items():
+            self._streams[source].send(self._crew.form.source_acks(parts))
+
+        count = sum(stop - start for entry, start, stop in spans if not entry.parcel.is_checkpoint)
+        with self._changed:
+            self._tally.written += count - len(letters)
+            self._tally.rejected += len(letters)
+            self._tally.in_flight -= count
+            if error:
+                raise error
+            self._update_idleness()
+
+    def _write_letters(self, letters: list[Record]) -> None:
+        assert self._crew.pipeline.dead_letters
+        queue = self._crew.pipeline.dead_letters.connector
+        self._streams[queue].send(self._crew.form.records(Batch.of(letters)))
+        unanswered = len(letters)
+        while unanswered > 0:
+            with self._changed:
+                self._changed.wait_for(lambda: self._letter_acks or queue in self._errors)
+                if not self._letter_acks:
+                    raise self._errors[queue]
+                acks = self._letter_acks.popleft()
+            for reason in acks.rejections.values():
+                message = f"the dead-letter queue refused a record: {reason}"
+                raise PipelineError(message, fatal=self._crew.is_native(queue))
+            unanswered -= acks.size

@@ -1,0 +1,33 @@
+"""A pipeline's running figures, for people and for --until-idle."""
+
+import time
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Status(StrEnum):
+    STARTING = "starting"
+    RUNNING = "running"
+    RESTARTING = "restarting"
+    STOPPING = "stopping"
+    STOPPED = "stopped"
+    FINISHED = "finished"
+    FAILED = "failed"
+    INVALID = "invalid"
+
+
+@dataclass
+class Tally:
+    status: Status = Status.STARTING
+    written: int = 0
+    rejected: int = 0
+    in_flight: int = 0
+    restarts: int = 0
+    idle_since: float | None = None
+    """None while a record is in flight, or a source is not ready to deliver."""
+    started: float = field(default_factory=time.monotonic)
+    ended: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return (self.ended or time.monotonic()) - self.started

@@ -1,0 +1,111 @@
+"""Finds and reads pipeline files. A fault costs only the pipeline, document or file that has it."""
+
+import contextlib
+import io
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from headrace_host.errors import InvalidPipeline
+from headrace_host.pipelines.document import parse_pipeline, pipeline_members
+from headrace_host.pipelines.model import PipelineSpec
+from headrace_host.pipelines.nodes import Node
+
+MAX_FILE_BYTES = 2**20
+
+
+@dataclass
+class Loaded:
+    pipelines: list[PipelineSpec] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @contextlib.contextmanager
+    def noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except InvalidPipeline as error:
+            self.problems.extend(error.problems)
+
+
+def load(path: Path) -> Loaded:
+    """Reads a file, or the `.yml` and `.yaml` files of a folder."""
+    loaded = Loaded()
+    with loaded.noting_problems():
+        for file in _files(path):
+            with loaded.noting_problems():
+                for document in _documents(file):
+                    _add_pipelines(document, loaded)
+    _drop_repeated_ids(loaded)
+    if not loaded.pipelines and not loaded.problems:
+        loaded.problems.append(f"{path}: no pipelines found")
+    return loaded
+
+
+def _add_pipelines(document: Node, loaded: Loaded) -> None:
+    with loaded.noting_problems():
+        for member in pipeline_members(document):
+            with loaded.noting_problems():
+                loaded.pipelines.append(parse_pipeline(member))
+
+
+def _files(path: Path) -> list[Path]:
+    try:
+        if not path.is_dir():
+            return [path]
+        return sorted(
+            file
+            for file in path.iterdir()
+            if file.suffix.lower() in (".yml", ".yaml") and not file.name.startswith(".")
+        )
+    except OSError as error:
+        raise InvalidPipeline(f"{path}: {error.strerror}") from None
+
+
+def _documents(file: Path) -> Iterator[Node]:
+    try:
+        with file.open("rb") as stream:
+            content = io.BytesIO(stream.read(MAX_FILE_BYTES + 1))
+        if len(content.getvalue()) > MAX_FILE_BYTES:
+            raise InvalidPipeline(f"{file}: a pipeline file may have at most 1 MiB")
+        content.name = str(file)
+        for root in yaml.compose_all(content, Loader=yaml.SafeLoader):
+            document = Node.at(root, "a pipeline file", root)
+            if not document.is_null:
+                yield document
+    except OSError as error:
+        raise InvalidPipeline(f"{file}: {error.strerror}") from None
+    except RecursionError:
+        raise InvalidPipeline(f"{file}: the YAML is nested too deeply") from None
+    except yaml.reader.ReaderError as error:
+        raise InvalidPipeline(f"{file}: byte {error.position} is not UTF-8 text") from None
+    except yaml.MarkedYAMLError as error:
+        raise InvalidPipeline(_describe(file, error)) from None
+
+
+def _describe(file: Path, error: yaml.MarkedYAMLError) -> str:
+    """Leaves out the line's text, which may hold a secret."""
+    line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+    problem = str(error.problem)
+    if "'\\t'" in problem:
+        problem = "a tab is not allowed here; indent with spaces"
+    elif error.context_mark:
+        problem += f", {error.context} from line {error.context_mark.line + 1}"
+    elif "mapping values" in problem:
+        problem += "; check the indentation and the line above, and quote a value that holds `: `"
+    return f"{file}{line}: not valid YAML: {problem}"
+
+
+def _drop_repeated_ids(loaded: Loaded) -> None:
+    """Neither runs: they would share their positions, and there is no telling which is meant."""
+    by_id = defaultdict(list)
+    for pipeline in loaded.pipelines:
+        by_id[pipeline.id].append(pipeline)
+    loaded.pipelines = [first for first, *others in by_id.values() if not others]
+    loaded.problems += [
+        f'{other.origin}: the pipeline id "{other.id}" is also used at {first.origin}'
+        for first, *others in by_id.values()
+        for other in others
+    ]

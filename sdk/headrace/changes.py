@@ -1,0 +1,77 @@
+"""What a record asks of a keyed store. Every such destination follows these same rules."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from headrace.batch import Batch, Rows, is_uniform
+from headrace.record import IMAGE, Data, Fields, Operation
+
+
+class BadRecord(ValueError):
+    """One record cannot be written. The message is the reason for its rejection."""
+
+
+class Keys(NamedTuple):
+    """Which row a record is about, in terms of the target's key."""
+
+    key: Fields
+    old_key: Fields | None = None
+    """Set when an update changes the key."""
+
+
+def resolve_keys(
+    operation: Operation, key: Fields, before: Fields, after: Fields, columns: Sequence[str]
+) -> Keys:
+    """Fills the target's key `columns` from the record's key, or else from its payload.
+
+    Names and values must already be the target's. Raises BadRecord unless the key is whole.
+    """
+    state = before if operation is Operation.DELETE else after
+    if operation is Operation.UPDATE:
+        old = _whole(after | key | before, columns)
+        new = _whole(before | key | after, columns)
+        return Keys(new, old if old != new else None)
+    for name in columns:
+        if name in key and name in state and key[name] != state[name]:
+            if operation is Operation.DELETE:  # some sources fill `before` with placeholders
+                continue
+            raise BadRecord(f'field "{name}" has one value in the key and another in the payload')
+    return Keys(_whole(state | key, columns))
+
+
+def is_full_image(metadata: Mapping[str, str]) -> bool:
+    """Whether the fields that a record lacks are to be cleared."""
+    return metadata.get(IMAGE) == "full"
+
+
+def uniform_runs(batch: Batch) -> Iterator[range]:
+    """The stretches of records that have the same operation, image and fields, in order."""
+    traits: list[Sequence[Any]] = [batch.operations, batch.map_metadata(is_full_image)]
+    traits += map(_shapes, (batch.keys, batch.befores, batch.afters))
+    varying = [trait for trait in traits if not is_uniform(trait)]
+    if not varying:
+        yield range(len(batch))
+        return
+    start = 0
+    for _, group in groupby(zip(*varying, strict=True)):
+        stop = start + len(list(group))
+        yield range(start, stop)
+        start = stop
+
+
+def _shapes(column: Sequence[Data]) -> Sequence[Any]:
+    if isinstance(column, Rows):
+        return ()
+    types = list(map(type, column))
+    if dict not in types:
+        return types
+    return [tuple(data) if isinstance(data, dict) else type(data) for data in column]
+
+
+def _whole(fields: Fields, columns: Sequence[str]) -> Fields:
+    for name in columns:
+        if fields.get(name) is None:
+            state = "null" if name in fields else "missing"
+            raise BadRecord(f'field "{name}" is part of the primary key, and is {state}')
+    return {name: fields[name] for name in columns}

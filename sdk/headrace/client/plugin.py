@@ -1,0 +1,195 @@
+"""Calls to a running plugin."""
+
+import contextlib
+import logging
+import queue
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any, Literal, Self, TypeAlias, cast
+
+import grpc
+from google.protobuf.message_factory import GetMessageClass
+
+from headrace.client import logs
+from headrace.client.errors import PluginError
+from headrace.client.process import PluginProcess
+from headrace.wire import transport
+from headrace.wire.methods import METHODS
+from headrace.wire.pb.config.v1.parameter_pb2 import Parameter
+from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
+from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_ERROR_CODES, Announcement
+from headrace.wire.pb.plugin.plugin_pb2 import StdioData
+
+Role: TypeAlias = Literal["source", "destination"]
+
+_CALL_SECONDS = 60.0
+_TEARDOWN_SECONDS = 15.0
+_EXIT_SECONDS = 2.0
+
+
+class Plugin:
+    """A plugin process that serves one connector. Every failure is a PluginError."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        role: Role = "source",
+        *,
+        connector_id: str = "load-specifications",
+        log: logging.Logger | None = None,
+        inherit: Sequence[int] = (),
+    ) -> None:
+        self.role = role
+        self._service = f"connector.v2.{role.capitalize()}Plugin"
+        self._log = log or logging.getLogger(f"headrace.{connector_id}")
+        self._announcement = Announcement()
+        environment = {
+            "CONDUIT_CONNECTOR_ID": connector_id,
+            # A Go plugin will not start without these two. No schema service listens there.
+            "CONDUIT_CONNECTOR_TOKEN": "none",
+            "CONDUIT_CONNECTOR_UTILITIES_GRPC_TARGET": "unix:/dev/null",
+            "CONDUIT_CONNECTOR_MAX_RECEIVE_RECORD_SIZE": str(2**31 - 1),
+        }
+        self.process = PluginProcess(command, environment, self._log, inherit)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @cached_property
+    def specification(self) -> Specification:
+        response = self._call("connector.v2.SpecifierPlugin", "Specify")
+        return cast(Specification, response.specification)
+
+    @property
+    def parameters(self) -> Mapping[str, Parameter]:
+        """The settings that the plugin takes in its role."""
+        specification = self.specification
+        return (
+            specification.source_params
+            if self.role == "source"
+            else specification.destination_params
+        )
+
+    def configure(
+        self, settings: Mapping[str, str], announcement: Announcement | None = None
+    ) -> None:
+        self._announcement = announcement or Announcement()
+        self._call(self._service, "Configure", config=settings, announcement=announcement)
+
+    def on_created(self, settings: Mapping[str, str]) -> None:
+        self._call(self._service, "LifecycleOnCreated", None, config=settings)
+
+    def on_updated(self, before: Mapping[str, str], after: Mapping[str, str]) -> None:
+        self._call(
+            self._service, "LifecycleOnUpdated", None, config_before=before, config_after=after
+        )
+
+    def on_deleted(self, settings: Mapping[str, str]) -> None:
+        self._call(self._service, "LifecycleOnDeleted", config=settings)
+
+    def open(self, position: bytes | None = None) -> None:
+        """Lasts as long as the plugin waits for its system. Killing the process ends the wait."""
+        fields = {"position": position} if self.role == "source" else {}
+        self._call(self._service, "Open", None, **fields)
+
+    def run(self) -> "RunStream":
+        return RunStream(self, self._channel.stream_stream(f"/{self._service}/Run"))
+
+    def stop_source(self, timeout: float = _CALL_SECONDS) -> bytes:
+        """Returns the position of the last record that the stream will bring."""
+        position: bytes = self._call(self._service, "Stop", timeout).last_position
+        return position
+
+    def stop_destination(self, last_position: bytes, timeout: float = _CALL_SECONDS) -> None:
+        self._call(self._service, "Stop", timeout, last_position=last_position)
+
+    def teardown(self, timeout: float = _TEARDOWN_SECONDS) -> None:
+        self._call(self._service, "Teardown", timeout)
+
+    def close(self) -> None:
+        """Ends the process: politely if it answers, and for certain."""
+        connected = "_channel" in vars(self)
+        if connected:
+            with contextlib.suppress(grpc.RpcError):  # a Go plugin exits instead of answering
+                self._channel.unary_unary("/plugin.GRPCController/Shutdown")(b"", _EXIT_SECONDS)
+            self._channel.close()
+            del self._channel
+        self.process.close(_EXIT_SECONDS if connected else 0)
+
+    @cached_property
+    def _channel(self) -> Any:
+        options = [*transport.GRPC_OPTIONS, ("grpc.default_authority", "localhost")]
+        channel: Any = grpc.insecure_channel(self.process.address(), options)
+        printed = channel.unary_stream("/plugin.GRPCStdio/StreamStdio")(b"")
+        threading.Thread(target=self._relay_prints, args=[printed], daemon=True).start()
+        return channel
+
+    def _relay_prints(self, messages: Iterator[bytes]) -> None:
+        with contextlib.suppress(grpc.RpcError):
+            for message in messages:
+                for line in StdioData.FromString(message).data.splitlines():
+                    logs.relay(line, self._log)
+
+    def _call(
+        self, service: str, name: str, timeout: float | None = _CALL_SECONDS, **fields: Any
+    ) -> Any:
+        method = METHODS[service][name]
+        request = GetMessageClass(method.input_type)(**fields).SerializeToString()
+        try:
+            response = self._channel.unary_unary(f"/{service}/{name}")(request, timeout=timeout)
+        except grpc.RpcError as error:
+            if name.startswith("Lifecycle") and error.code() == grpc.StatusCode.UNIMPLEMENTED:
+                return None
+            raise self.explain(name, error) from None
+        return GetMessageClass(method.output_type).FromString(response)
+
+    def explain(self, call: str, error: grpc.RpcError) -> PluginError:
+        code, text = error.code(), error.details() or error.code().name
+        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
+            return PluginError(f"the plugin did not answer {call} in time")
+        if code == grpc.StatusCode.UNAVAILABLE:
+            return PluginError(self.process.cause_of_death(0.5) or text)
+        if code == grpc.StatusCode.UNIMPLEMENTED:
+            return PluginError(f"the plugin does not serve {call} as a {self.role}", fatal=True)
+        coded = EXTENSION_ERROR_CODES in self._announcement.extensions
+        return PluginError(
+            text,
+            fatal=coded and code == grpc.StatusCode.FAILED_PRECONDITION,
+            # Configure touches no system, so any plugin that refuses it is refusing the settings.
+            bad_settings=call == "Configure"
+            or (coded and code == grpc.StatusCode.INVALID_ARGUMENT),
+        )
+
+
+class RunStream:
+    """Both directions of Run, as undecoded messages. The sender bounds what it queues."""
+
+    def __init__(self, plugin: Plugin, method: Any) -> None:
+        self._plugin = plugin
+        self._requests: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
+        self._responses = method(iter(self._requests.get, None))
+        self._responses.add_callback(self.finish)  # frees the thread that waits for requests
+
+    def send(self, message: bytes) -> None:
+        self._requests.put(message)
+
+    def receive(self) -> bytes | None:
+        """Waits for the next message. Returns None once either end has ended the stream."""
+        try:
+            message: bytes | None = next(self._responses, None)
+        except grpc.RpcError as error:
+            if self._responses.cancelled():
+                return None
+            raise self._plugin.explain("Run", error) from None
+        return message
+
+    def finish(self) -> None:
+        """Ends our direction, after what is queued."""
+        self._requests.put(None)
+
+    def cancel(self) -> None:
+        self._responses.cancel()

@@ -1,0 +1,59 @@
+"""What sources and destinations have in common."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Generic, TypeVar, get_args
+
+from headrace.config import Config
+
+ConfigT = TypeVar("ConfigT", bound=Config)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the host has told the connector about this run."""
+
+    connector_id: str
+    """Unique among pipelines, and the same on every start."""
+    recovery: bool = False
+    """The pipeline is restarting after a failure; no person asked for this start."""
+    state_dir: Path | None = None
+    """A durable private folder, if the host has one. The connector creates it when needed."""
+
+
+class Component(Generic[ConfigT]):
+    """The SDK calls every method from one thread, so a connector needs no locks."""
+
+    config_class: ClassVar[type[Config]]
+    config: ConfigT
+    context: Context
+
+    def __init_subclass__(cls) -> None:
+        """Takes the config class from the base's brackets, as in `Source[MyConfig]`."""
+        super().__init_subclass__()
+        for base in vars(cls).get("__orig_bases__", ()):
+            for argument in get_args(base):
+                if isinstance(argument, type) and issubclass(argument, Config):
+                    cls.config_class = argument
+
+    def configure(self, config: ConfigT) -> None:
+        """Gets the checked settings, also kept as `self.config`. It must touch no system.
+
+        `headrace validate` calls this and nothing else. It may raise ConfigError.
+        """
+
+    def tick(self) -> None:
+        """Called about once a second between other calls while open, also when idle or stalled."""
+
+    def teardown(self) -> None:
+        """Releases what `open` acquired. Follows every `open`, also one that raised."""
+
+    def on_created(self) -> None:
+        """Called before the first `open` of the connector's life."""
+
+    def on_updated(self, before: Mapping[str, str]) -> None:
+        """Called before `open` when the settings have changed. `before` has the old ones' text."""
+
+    def on_deleted(self) -> None:
+        """Called after `configure`, with no `open`, when the connector is removed for good."""

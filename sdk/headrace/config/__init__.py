@@ -1,0 +1,15 @@
+"""Typed settings. One declaration gives parsing, checks, the specification and secret masking."""
+
+from headrace.config.common import DestinationConfig, SourceConfig
+from headrace.config.kinds import Secret
+from headrace.config.model import Config, Problems, Setting, setting
+
+__all__ = [
+    "Config",
+    "DestinationConfig",
+    "Problems",
+    "Secret",
+    "Setting",
+    "SourceConfig",
+    "setting",
+]

@@ -1,0 +1,98 @@
+"""The `sdk.*` settings, which every connector has."""
+
+from datetime import timedelta
+from functools import cached_property
+from typing import Literal
+
+from headrace.config.kinds import parse_template
+from headrace.config.model import Config, Problems, setting
+from headrace.formats.records import RecordFormat, record_format
+
+MAX_RECORD_BYTES = 64 * 2**20
+
+
+class CommonConfig(Config):
+    batch_size: int = setting(
+        "The most records in a batch. 0 leaves it to the SDK, which batches by itself.",
+        name="sdk.batch.size",
+        default=0,
+        minimum=0,
+    )
+    batch_delay: timedelta = setting(
+        "How long to wait for a batch to fill. With 0, whatever is ready goes at once.",
+        name="sdk.batch.delay",
+        default=timedelta(0),
+    )
+    extract_key_schema: bool = setting(
+        "Whether structured keys travel as Avro. Only false is supported.",
+        name="sdk.schema.extract.key.enabled",
+        default=False,
+    )
+    extract_payload_schema: bool = setting(
+        "Whether structured payloads travel as Avro. Only false is supported.",
+        name="sdk.schema.extract.payload.enabled",
+        default=False,
+    )
+
+    def check(self) -> Problems:
+        for part, on in (
+            ("key", self.extract_key_schema),
+            ("payload", self.extract_payload_schema),
+        ):
+            if on:
+                yield f"sdk.schema.extract.{part}.enabled", "Avro is not supported; use false"
+
+
+class SourceConfig(CommonConfig):
+    """The base of a source's settings."""
+
+    max_record_bytes: int = setting(
+        "The size of the largest record. A larger one stops the pipeline.",
+        name="sdk.record.maxBytes",
+        default=MAX_RECORD_BYTES,
+        minimum=1024,
+        maximum=2**30,
+    )
+
+
+class DestinationConfig(CommonConfig):
+    """The base of a destination's settings."""
+
+    rate_per_second: float = setting(
+        "The most records to write in a second. 0 is unlimited.",
+        name="sdk.rate.perSecond",
+        default=0,
+        minimum=0,
+    )
+    rate_burst: int = setting(
+        "The most records to write at once under a rate limit. 0 is one second's worth.",
+        name="sdk.rate.burst",
+        default=0,
+        minimum=0,
+    )
+    format_name: Literal["opencdc/json", "payload", "template"] = setting(
+        "How a record is spelled where it is written as bytes.",
+        name="sdk.record.format",
+        default="opencdc/json",
+    )
+    format_options: str = setting(
+        "The template, for the record format `template`.",
+        name="sdk.record.format.options",
+        default="",
+    )
+
+    @cached_property
+    def record_format(self) -> RecordFormat:
+        """Turns records into bytes, as the user asked."""
+        template = parse_template(self.format_options) if self.format_options else None
+        return record_format(self.format_name, template)
+
+    def check(self) -> Problems:
+        yield from super().check()
+        if (self.format_name == "template") != bool(self.format_options):
+            yield "sdk.record.format.options", "is needed with the format template, and only there"
+            return
+        try:
+            _ = self.record_format
+        except ValueError as error:
+            yield "sdk.record.format.options", str(error)

@@ -1,0 +1,1 @@
+"""The plugin process: it serves a connector to a host over gRPC."""

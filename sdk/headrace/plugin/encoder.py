@@ -1,0 +1,75 @@
+"""Turns what a source has read into messages of a sensible size."""
+
+import os
+import reprlib
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+
+from headrace.batch import Batch
+from headrace.errors import Fatal
+from headrace.record import COLLECTION, READ_AT, SOURCE_ID, Record
+from headrace.values import to_json
+from headrace.wire.run import Form
+
+# Large enough that the cost of a message vanishes, small enough to stay in the CPU's cache.
+_TARGET_BYTES = 2**19
+# A Go plugin refuses a message over 4 MiB, and Conduit may forward ours whole.
+_SPLIT_BYTES = 2**21
+_FIRST_LIMIT = 8
+_MOST_RECORDS = 10_000
+
+
+class Encoder:
+    def __init__(self, form: Form, most_records: int, max_record_bytes: int) -> None:
+        self._form = form
+        self._most_records = most_records or _MOST_RECORDS
+        self._max_record_bytes = max_record_bytes
+        self._source_id = os.environ.get("CONDUIT_CONNECTOR_ID", "")
+        self.limit = min(_FIRST_LIMIT, self._most_records)
+        """How many records to ask for next: a message's worth, going by the last ones."""
+
+    def encode(self, batch: Batch) -> Iterator[tuple[Batch, bytes]]:
+        """Yields the records in order, each part with its message."""
+        if not all(batch.positions):
+            raise Fatal("the source returned a record with an empty position")
+        stamp = {READ_AT: str(time.time_ns()), SOURCE_ID: self._source_id}
+        return self._split(replace(batch, metadata=batch.map_metadata(stamp.__or__)))
+
+    def _split(self, batch: Batch) -> Iterator[tuple[Batch, bytes]]:
+        count = len(batch)
+        if count > self._most_records:
+            return (yield from self._in_parts(batch, self._most_records))
+        try:
+            message = self._form.records(batch)
+        except (TypeError, ValueError, RecursionError) as error:
+            if count > 1:
+                return (yield from self._in_parts(batch, (count + 1) // 2))
+            message = self._form.records(Batch.of([_stand_in(batch[0], error)]))
+        fitting = max(1, count * _TARGET_BYTES // len(message))
+        self.limit = min(fitting, self._most_records)
+        if count > 1 and len(message) > min(_SPLIT_BYTES, self._max_record_bytes):
+            del message
+            return (yield from self._in_parts(batch, min(fitting, (count + 1) // 2)))
+        if len(message) > self._max_record_bytes:
+            raise Fatal(
+                f"the record at position {reprlib.repr(batch.positions[0])[1:]} takes "
+                f"{len(message):,} bytes, more than the {self._max_record_bytes:,} that the "
+                'setting "sdk.record.maxBytes" allows'
+            )
+        yield batch, message
+
+    def _in_parts(self, batch: Batch, size: int) -> Iterator[tuple[Batch, bytes]]:
+        for start in range(0, len(batch), size):
+            yield from self._split(batch[start : start + size])
+
+
+def _stand_in(record: Record, error: Exception) -> Record:
+    """For a record that cannot travel: one that is dead-lettered, with all that can be saved."""
+    content = {"key": record.key, "before": record.before, "after": record.after}
+    try:
+        original = to_json(content)
+    except (TypeError, ValueError):
+        original = ascii(content).encode()
+    metadata = {k: str(v) for k, v in record.metadata.items() if k in (COLLECTION, SOURCE_ID)}
+    return Record.unreadable(record.position, original, f"cannot be sent: {error}", metadata)

@@ -1,0 +1,223 @@
+"""One connector's life in a plugin process: what the source and destination services share."""
+
+import contextlib
+import logging
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import grpc
+
+from headrace.backoff import Backoff
+from headrace.component import Component, Context
+from headrace.errors import Fatal, Retry
+from headrace.plugin import logs
+from headrace.plugin.queues import MessageQueue
+from headrace.plugin.worker import Worker
+from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_PACKED, Announcement
+from headrace.wire.run import Form
+
+log = logging.getLogger("headrace")
+
+ComponentT = TypeVar("ComponentT", bound=Component[Any])
+
+_OUTBOX_BYTES = 2**20
+_TEARDOWN_SECONDS = 10
+
+
+class Interrupted(Exception):
+    """The host has ended the call that this work was for."""
+
+
+class Session(ABC, Generic[ComponentT]):
+    """Public methods answer the host, on gRPC's threads. The connector runs only on the worker."""
+
+    def __init__(self, component_class: type[ComponentT], worker: Worker) -> None:
+        self.announcement = Announcement()
+        self._component_class = component_class
+        self._component: ComponentT
+        self._worker = worker
+        self._changed = worker.changed
+        self._form = Form(is_packed=False)
+        self._backoff = Backoff()
+        self._outbox = MessageQueue(_OUTBOX_BYTES)
+        self._configured = False
+        self._open = False
+        self._running = False
+        self._stopping = False
+        self._closing = False
+        self._requests_ended = False
+        self._finished = False
+        self._tick_error: Exception | None = None
+
+    def configure(self, request: Any) -> None:
+        self.announcement = request.announcement
+        self._form = Form(EXTENSION_PACKED in self.announcement.extensions)
+        self._call(lambda: self._configure(request.config))
+
+    def on_created(self, request: Any) -> None:
+        self._require(self._configured, "Configure must come before a lifecycle event")
+        self._call(lambda: self._persevere(self._component.on_created))
+
+    def on_updated(self, request: Any) -> None:
+        self._require(self._configured, "Configure must come before a lifecycle event")
+        before = dict(request.config_before)
+        self._call(lambda: self._persevere(lambda: self._component.on_updated(before)))
+
+    def on_deleted(self, request: Any) -> None:
+        self._call(lambda: self._configure(request.config))
+        self._call(lambda: self._component.on_deleted())
+
+    def open(self, request: Any) -> None:
+        self._require(self._configured and not self._open, "Open must follow Configure, once")
+        self._call(lambda: self._persevere(self._open_component))
+
+    def run(self, requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+        self._require(self._open and not self._running, "Run must follow Open, once")
+        self._running = True
+        context.add_callback(self.interrupt)
+        threading.Thread(target=self._receive_all, args=[requests], daemon=True).start()
+        loop = self._worker.submit(self._run_loop)
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._outbox or self._finished)
+                if not self._outbox:
+                    break
+                message = self._outbox.take()
+                self._changed.notify_all()
+            yield message
+            del message  # it may be large, and the next may be long in coming
+        loop.result()
+
+    @abstractmethod
+    def stop(self, request: Any) -> Mapping[str, Any] | None:
+        """Returns the fields of the response."""
+
+    def teardown(self, request: Any) -> None:
+        self.interrupt()
+        try:
+            self._worker.submit(self._close_component).result(_TEARDOWN_SECONDS)
+        except TimeoutError:
+            raise Retry(f"the connector did not stop within {_TEARDOWN_SECONDS} s") from None
+
+    def interrupt(self) -> None:
+        """Ends whatever the worker is waiting for."""
+        with self._changed:
+            self._closing = True
+            self._changed.notify_all()
+
+    @abstractmethod
+    def _connect(self) -> None:
+        """Calls the component's `open`."""
+
+    @abstractmethod
+    def _receive(self, message: bytes) -> None:
+        """Takes one request of the Run stream, with the condition held."""
+
+    @abstractmethod
+    def _loop(self) -> None:
+        """Moves records until the stream is over."""
+
+    def _call(self, job: Callable[[], None]) -> None:
+        self._worker.submit(job).result()
+
+    def _require(self, condition: bool, rule: str) -> None:
+        if not condition:
+            raise Fatal(rule)
+
+    def _configure(self, settings: Mapping[str, str]) -> None:
+        config = self._component_class.config_class.parse(settings)
+        logs.hide_secrets(config)
+        state_dir = self.announcement.state_dir
+        self._component = self._component_class()
+        self._component.config = config
+        self._component.context = Context(
+            connector_id=os.environ.get("CONDUIT_CONNECTOR_ID", ""),
+            recovery=self.announcement.recovery,
+            state_dir=Path(state_dir) if state_dir else None,
+        )
+        self._component.configure(config)
+        self._configured = True
+
+    def _open_component(self) -> None:
+        self._open = True
+        self._connect()
+        self._worker.on_tick = self._tick
+
+    def _close_component(self) -> None:
+        self._worker.on_tick = self._tick_error = None
+        if self._open:
+            self._open = False
+            self._component.teardown()
+
+    def _persevere(self, attempt: Callable[[], None]) -> None:
+        """Repeats an attempt for as long as it raises Retry."""
+        while True:
+            try:
+                return attempt()
+            except Retry as outage:
+                self._back_off(outage)
+
+    def _reopen(self, outage: Retry) -> None:
+        self._back_off(outage)
+        self._persevere(self._open_component)
+
+    def _back_off(self, outage: Retry) -> None:
+        delay = self._backoff.next()
+        log.warning("%s; trying again in %.1f s", outage, delay)
+        try:
+            self._close_component()
+        except Exception as error:  # closing a broken connection often fails too
+            log.debug("teardown failed: %s", error)
+        if self._worker.wait(self._gives_up, delay):
+            raise Interrupted(f"stopped while retrying: {outage}")
+
+    def _gives_up(self) -> bool:
+        return self._closing
+
+    def _tick(self) -> None:
+        """Ticks happen inside any wait, so their errors are kept for the loop to raise."""
+        try:
+            self._component.tick()
+        except Exception as error:
+            self._worker.on_tick = None
+            self._tick_error = error
+
+    def _raise_tick_error(self) -> None:
+        self._worker.tick_if_due()
+        if error := self._tick_error:
+            self._tick_error = None
+            raise error
+
+    def _send(self, message: bytes) -> None:
+        with self._changed:
+            self._outbox.put(message)
+            self._changed.notify_all()
+
+    def _receive_all(self, requests: Iterator[bytes]) -> None:
+        try:
+            with contextlib.suppress(grpc.RpcError):  # cancelling is how a host ends the stream
+                for message in requests:
+                    with self._changed:
+                        self._receive(message)
+                        del message
+                        self._changed.notify_all()
+                        self._changed.wait_for(lambda: self._has_room() or self._closing)
+        finally:
+            self._requests_ended = True
+            self._worker.notify()
+
+    def _has_room(self) -> bool:
+        """Whether to take another request."""
+        return True
+
+    def _run_loop(self) -> None:
+        try:
+            with contextlib.suppress(Interrupted):
+                self._loop()
+        finally:
+            self._finished = True
+            self._worker.notify()

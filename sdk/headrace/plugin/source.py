@@ -1,0 +1,186 @@
+"""The source service: reads, sends, and brings acks back to the connector."""
+
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from headrace.backoff import Backoff
+from headrace.batch import Batch
+from headrace.errors import EndOfSource, Retry
+from headrace.plugin.encoder import Encoder
+from headrace.plugin.session import Interrupted, Session
+from headrace.plugin.worker import Worker
+from headrace.source import Source
+from headrace.wire import run
+from headrace.wire.pb.headrace.v1.extensions_pb2 import (
+    EXTENSION_CHECKPOINTS,
+    EXTENSION_SOURCE_STATE,
+    SOURCE_STATE_ENDED,
+    SOURCE_STATE_INTERRUPTED,
+    SOURCE_STATE_READY,
+    SourceState,
+)
+
+_READ_SECONDS = 0.1
+# Conduit drops the acks that are still due when Stop is answered, and they lag by up to a second.
+_STOP_SECONDS = 3.0
+
+
+class SourceSession(Session[Source[Any]]):
+    def __init__(self, component_class: type[Source[Any]], worker: Worker) -> None:
+        super().__init__(component_class, worker)
+        self._resume_at: bytes | None = None
+        self._last_sent = b""
+        self._unacked: deque[Sequence[bytes]] = deque()
+        self._acks_due = 0
+        self._checkpoint: bytes | None = None
+        self._reading = False
+        self._ended = False
+        self._stopped = False
+        self._idle = Backoff(0.001, _READ_SECONDS)
+
+    def open(self, request: Any) -> None:
+        self._resume_at = request.position or None
+        super().open(request)
+
+    def stop(self, request: Any) -> Mapping[str, Any]:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify_all()
+            self._changed.wait_for(
+                lambda: not (self._reading or self._unacked) or self._finished, _STOP_SECONDS
+            )
+            self._stopped = True
+            return {"last_position": self._last_sent}
+
+    def checkpoint(self, position: bytes) -> None:
+        if EXTENSION_CHECKPOINTS in self.announcement.extensions:
+            self._checkpoint = position
+
+    def wait_for_acks(self, timeout: float) -> bool:
+        deadline = time.monotonic() + timeout
+        while self._unacked and not self._closing and time.monotonic() < deadline:
+            self._worker.wait(lambda: self._acks_due or self._closing, deadline - time.monotonic())
+            self._deliver_acks()
+        return not self._unacked
+
+    def _connect(self) -> None:
+        self._component.outlet = self
+        self._checkpoint = None
+        self._component.open(self._resume_at)
+
+    def _receive(self, message: bytes) -> None:
+        self._acks_due += run.read_source_acks(message)
+
+    def _gives_up(self) -> bool:
+        return self._closing or self._stopping
+
+    def _loop(self) -> None:
+        config = self._component.config
+        encoder = Encoder(self._form, config.batch_size, config.max_record_bytes)
+        while True:
+            self._worker.wait(
+                lambda: self._acks_due or self._may_read() or self._tick_error or self._is_over()
+            )
+            try:
+                over = self._is_over()  # acks that came before the end are still delivered
+                self._deliver_acks()
+                if over:
+                    return
+                self._raise_tick_error()
+                with self._changed:
+                    self._reading = self._may_read()
+                if self._reading:
+                    self._read_and_send(encoder)
+            except Retry as outage:
+                self._recover(outage)
+            self._reading = False
+            if self._stopping:
+                self._worker.notify()
+
+    def _may_read(self) -> bool:
+        return not (self._stopping or self._ended or self._outbox.full)
+
+    def _is_over(self) -> bool:
+        return self._closing or (self._stopping and self._requests_ended)
+
+    def _read_and_send(self, encoder: Encoder) -> None:
+        started = time.monotonic()
+        batch = self._read(encoder.limit, _READ_SECONDS)
+        if batch:
+            self._backoff.reset()
+            self._idle.reset()
+            for part, message in encoder.encode(self._fill(batch, encoder.limit)):
+                self._emit(part.positions, message)
+        if self._checkpoint:
+            self._emit([self._checkpoint], run.checkpoint(self._checkpoint))
+            self._checkpoint = None
+        if self._ended:
+            self._report(SOURCE_STATE_ENDED)
+        elif not batch:  # a source that never waits must not spin
+            self._worker.wait(self._gives_up, started + self._idle.next() - time.monotonic())
+
+    def _read(self, limit: int, timeout: float) -> Batch:
+        try:
+            return Batch.of(self._component.read(limit, timeout))
+        except EndOfSource:
+            self._ended = True
+            return Batch.of([])
+
+    def _fill(self, batch: Batch, limit: int) -> Batch:
+        """Reads on until the batch is full, if the user asked for that with `sdk.batch.delay`."""
+        deadline = time.monotonic() + self._component.config.batch_delay.total_seconds()
+        parts, count = [batch], len(batch)
+        while count < limit and (left := deadline - time.monotonic()) > 0:
+            if self._checkpoint or self._ended or self._gives_up():
+                break
+            if more := self._read(limit - count, min(left, _READ_SECONDS)):
+                parts.append(more)
+                count += len(more)
+            else:
+                self._worker.wait(self._gives_up, 0.001)
+        return Batch.join(parts)
+
+    def _emit(self, positions: Sequence[bytes], message: bytes) -> None:
+        with self._changed:
+            # After a read that outlasted Stop, the records stay unacked for the next run.
+            if not self._stopped:
+                self._unacked.append(positions)
+                self._last_sent = positions[-1]
+                self._send(message)
+
+    def _report(self, state: SourceState) -> None:
+        if EXTENSION_SOURCE_STATE in self.announcement.extensions:
+            self._send(run.source_state(state))
+
+    def _deliver_acks(self) -> None:
+        acked: list[bytes] = []
+        with self._changed:
+            count, self._acks_due = self._acks_due, 0
+            while len(acked) < count and self._unacked:
+                positions, wanted = self._unacked.popleft(), count - len(acked)
+                acked += positions[:wanted]
+                if len(positions) > wanted:
+                    self._unacked.appendleft(positions[wanted:])
+            if count and not self._unacked:
+                self._changed.notify_all()
+        if acked:
+            self._resume_at = acked[-1]
+            if self._open:
+                self._component.ack(acked)
+
+    def _recover(self, outage: Retry) -> None:
+        """Reopens at the last record sent, once that is acked: nothing is skipped or repeated."""
+        self._report(SOURCE_STATE_INTERRUPTED)
+        while self._unacked and not self._closing:
+            try:
+                self.wait_for_acks(_READ_SECONDS)
+            except Retry:  # the system that is down cannot take acks; `open` gets the position
+                continue
+        try:
+            self._reopen(outage)
+        except Interrupted:
+            self._ended = True  # the stream stays open until the host ends it
+        else:
+            self._report(SOURCE_STATE_ENDED if self._ended else SOURCE_STATE_READY)

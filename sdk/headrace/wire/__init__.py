@@ -1,0 +1,1 @@
+"""The messages that hosts and plugins exchange. Only this package knows how records are encoded."""

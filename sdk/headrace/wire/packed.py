@@ -1,0 +1,89 @@
+"""A batch as MessagePack columns. `proto/headrace/v1/extensions.proto` specifies the layout."""
+
+from collections.abc import Callable, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+
+import ormsgpack
+
+from headrace.batch import Batch, Rows, is_blank, is_uniform
+from headrace.record import Data, Metadata, Operation
+
+_MICROSECOND = timedelta(microseconds=1)
+
+# Type, extension code, to text, from text. datetime precedes date, of which it is a subclass.
+_EXTENSIONS: list[tuple[type, int, Callable[[Any], str], Callable[[str], Any]]] = [
+    (int, 1, "{:x}".format, lambda text: int(text, 16)),
+    (Decimal, 2, str, Decimal),
+    (UUID, 3, str, UUID),
+    (datetime, 6, datetime.isoformat, datetime.fromisoformat),
+    (date, 4, date.isoformat, date.fromisoformat),
+    (time, 5, time.isoformat, time.fromisoformat),
+    (timedelta, 7, lambda d: str(d // _MICROSECOND), lambda text: int(text) * _MICROSECOND),
+]
+_WRITERS = {kind: (code, write) for kind, code, write, _ in _EXTENSIONS}
+_READERS = {code: read for _, code, _, read in _EXTENSIONS}
+# Without these, ormsgpack would turn such values into plain strings.
+_OPTIONS = (
+    ormsgpack.OPT_PASSTHROUGH_BIG_INT
+    | ormsgpack.OPT_PASSTHROUGH_DATETIME
+    | ormsgpack.OPT_PASSTHROUGH_UUID
+)
+_OPERATIONS = {int(operation): operation for operation in Operation}
+
+
+def pack(batch: Batch) -> bytes:
+    """Raises TypeError for a value that a record cannot hold."""
+    metadata = batch.distinct_metadata()
+    indexes = None
+    if len(metadata) > 1:
+        numbers = {id(mapping): index for index, mapping in enumerate(metadata)}
+        indexes = list(map(numbers.__getitem__, map(id, batch.metadata)))
+    for mapping in metadata:
+        "".join(mapping.values())  # fails unless all are text
+    columns = [
+        batch.positions,
+        bytes(batch.operations),
+        metadata,
+        indexes,
+        *map(_pack_data, (batch.keys, batch.befores, batch.afters)),
+    ]
+    return ormsgpack.packb(columns, default=_to_extension, option=_OPTIONS)
+
+
+def unpack(packed: bytes) -> Batch:
+    positions, codes, maps, indexes, *data = ormsgpack.unpackb(packed, ext_hook=_from_extension)
+    count = len(positions)
+    metadata = list(map(Metadata, maps))
+    return Batch(
+        positions,
+        [_OPERATIONS[codes[0]]] * count if is_uniform(codes) else [_OPERATIONS[c] for c in codes],
+        metadata * count if indexes is None else list(map(metadata.__getitem__, indexes)),
+        *(_unpack_data(column, count) for column in data),
+    )
+
+
+def _pack_data(column: Sequence[Data]) -> Any:
+    if isinstance(column, Rows):
+        return column.columns
+    return None if is_blank(column) else column
+
+
+def _unpack_data(column: Any, count: int) -> Sequence[Data]:
+    if isinstance(column, dict):
+        return Rows(column)
+    return column or [None] * count
+
+
+def _to_extension(value: Any) -> ormsgpack.Ext:
+    for kind in type(value).__mro__:
+        if writer := _WRITERS.get(kind):
+            code, write = writer
+            return ormsgpack.Ext(code, write(value).encode())
+    raise TypeError
+
+
+def _from_extension(code: int, data: bytes) -> Any:
+    return _READERS[code](data.decode())

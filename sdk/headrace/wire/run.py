@@ -1,0 +1,137 @@
+"""The messages of the Run streams, as bytes, in the plain form and in the packed one."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from headrace.batch import Batch
+from headrace.record import ERROR
+from headrace.wire import packed, plain
+from headrace.wire.pb.connector.v2.destination_pb2 import Destination
+from headrace.wire.pb.connector.v2.source_pb2 import Source
+from headrace.wire.pb.headrace.v1.extensions_pb2 import SourceState
+from headrace.wire.pb.headrace.v1.views_pb2 import ResponseView
+from headrace.wire.pb.opencdc.v1 import opencdc_pb2
+
+
+class Acks(NamedTuple):
+    """A destination's answer for its oldest unanswered records."""
+
+    size: int
+    rejections: Mapping[int, str]
+    positions: Sequence[bytes] | None
+    """Only the plain form repeats them."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """Writes messages in the form that was announced. Reading needs no such choice."""
+
+    is_packed: bool
+
+    def records(self, batch: Batch) -> bytes:
+        """Both a source's response and a destination's request."""
+        if not self.is_packed:
+            return plain.encode(batch)
+        message = Source.Run.Response()
+        message.packed.count = len(batch)
+        message.packed.last_position = batch.positions[-1]
+        message.packed.columns = packed.pack(batch)
+        return message.SerializeToString()
+
+    def destination_acks(self, positions: Sequence[bytes], rejections: Mapping[int, str]) -> bytes:
+        message = Destination.Run.Response()
+        if self.is_packed:
+            message.packed.count = len(positions)
+            message.packed.rejections.update(rejections)
+        else:
+            for position in positions:
+                message.acks.add(position=position)
+            for index, reason in rejections.items():
+                message.acks[index].error = reason
+        return message.SerializeToString()
+
+    def source_acks(self, spans: Sequence[tuple["Parcel", int, int]]) -> bytes:
+        """Acks the records from `start` to `stop` of each parcel."""
+        message = Source.Run.Request()
+        for parcel, start, stop in spans:
+            if self.is_packed:
+                message.ack_count += stop - start
+            else:
+                message.ack_positions.extend(parcel.positions[start:stop])
+        return message.SerializeToString()
+
+
+class Parcel:
+    """A source's response as the host holds it: bytes to forward, opened only when need be."""
+
+    def __init__(self, message: bytes) -> None:
+        view = ResponseView.FromString(message)
+        self.message = message
+        self.state = view.state
+        self.is_checkpoint = bool(view.checkpoint)
+        if view.packed.count:
+            self.count: int = view.packed.count
+            self.last_position: bytes = view.packed.last_position
+        else:
+            self.positions = (
+                [view.checkpoint] if view.checkpoint else [r.position for r in view.records]
+            )
+            self.count = len(self.positions)
+            self.last_position = self.positions[-1] if self.positions else b""
+
+    @cached_property
+    def positions(self) -> Sequence[bytes]:
+        return self.open().positions
+
+    def position(self, index: int) -> bytes:
+        return self.last_position if index == self.count - 1 else self.positions[index]
+
+    def open(self) -> Batch:
+        return read_records([self.message])
+
+    def unreadable(self) -> dict[int, str]:
+        """Why, by index, for each record that stands in for a change the source could not read."""
+        if self.is_checkpoint or ERROR.encode() not in self.message:
+            return {}
+        return {index: m[ERROR] for index, m in enumerate(self.open().metadata) if ERROR in m}
+
+
+def checkpoint(position: bytes) -> bytes:
+    return Source.Run.Response(checkpoint=position).SerializeToString()
+
+
+def source_state(state: SourceState) -> bytes:
+    return Source.Run.Response(state=state).SerializeToString()
+
+
+def read_records(messages: Sequence[bytes]) -> Batch:
+    """The records of consecutive messages, as one batch."""
+    return Batch.join(list(_read_batches(messages)))
+
+
+def _read_batches(messages: Sequence[bytes]) -> Iterator[Batch]:
+    records: list[opencdc_pb2.Record] = []
+    for message in map(Destination.Run.Request.FromString, messages):
+        if message.packed.count:
+            yield packed.unpack(message.packed.columns)
+        else:
+            records += message.records
+    if records or not messages:
+        yield plain.decode(records)
+
+
+def read_destination_acks(message: bytes) -> Acks:
+    response = Destination.Run.Response.FromString(message)
+    if response.packed.count:
+        return Acks(response.packed.count, dict(response.packed.rejections), None)
+    acks = response.acks
+    rejections = {index: ack.error for index, ack in enumerate(acks) if ack.error}
+    return Acks(len(acks), rejections, [ack.position for ack in acks])
+
+
+def read_source_acks(message: bytes) -> int:
+    """How many of its oldest unacked records a source is acked."""
+    request = Source.Run.Request.FromString(message)
+    return request.ack_count or len(request.ack_positions)
