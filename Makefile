@@ -31,6 +31,7 @@ proto: setup
 	$(BIN)/python tools/generate_stubs.py
 
 bench: setup
+	$(BIN)/python -m compileall -q sdk host connectors
 	$(BIN)/python -m benchmarks $(ONLY)
 
 build: $(CONNECTORS:%=build-%)

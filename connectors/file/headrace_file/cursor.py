@@ -17,7 +17,7 @@ class Offer(NamedTuple):
 
 
 class Cursor:
-    """A last line can be delivered before it has its line end. If it grows, it is delivered again."""
+    """A last line can be delivered before it has its line end, and again if it then grows."""
 
     def __init__(self, lines: Lines, resume: Position | None) -> None:
         self._lines = lines

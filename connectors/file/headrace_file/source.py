@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from headrace import Batch, EndOfSource, Fatal, Record, Source
 from headrace_file import rotation

@@ -1,0 +1,131 @@
+"""Runs contenders in turn on the same work, and reports medians."""
+
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import psutil
+
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
+_WARM_UP = 0.2
+_POLL_SECONDS = 0.02
+_POLLS_PER_CENSUS = 10
+_STALL_SECONDS = 120
+
+Contender = Callable[[Path], list[str]]
+"""Prepares a run in an empty folder, and returns its command."""
+
+
+class Finish(ABC):
+    """The destination, where records are counted."""
+
+    def prepare(self, folder: Path) -> None:
+        self.folder = folder
+
+    @abstractmethod
+    def count(self) -> int:
+        """How many records have arrived. Called often, so it must be cheap."""
+
+    @abstractmethod
+    def verify(self) -> None:
+        """Raises unless the output is right."""
+
+
+class Result(NamedTuple):
+    rate: float
+    """Records a second, from a fifth of the work on."""
+    seconds: float
+    """From the start of the process to the last record."""
+    cpu: float
+    """Microseconds a record, in all of the contender's processes, start-up included."""
+    memory: float
+    """The peak of their summed resident sizes, in MB."""
+
+
+def race(
+    title: str, total: int, finish: Finish, contenders: Mapping[str, Contender], scratch: Path
+) -> None:
+    """The first contender is ours. Ratios are of its rate to the others', round by round."""
+    results: dict[str, list[Result]] = {name: [] for name in contenders}
+    for _ in range(ROUNDS):
+        for name, contender in contenders.items():
+            folder = scratch / "run"
+            folder.mkdir()
+            finish.prepare(folder)
+            os.sync()
+            results[name].append(_run(contender(folder), folder, total, finish))
+            finish.verify()
+            shutil.rmtree(folder)
+
+    print(f"\n{title}: {total:,} records, median of {ROUNDS}\n")
+    print("| Contender | Records/s | Ratio | Seconds in all | CPU µs/record | Memory MB |")
+    print("|---|--:|--:|--:|--:|--:|")
+    ours = next(iter(results.values()))
+    for name, runs in results.items():
+        ratio = median(a.rate / b.rate for a, b in zip(ours, runs, strict=True))
+        rate, seconds, cpu, memory = map(median, zip(*runs, strict=True))
+        shown = "" if runs is ours else f"{ratio:.2f}"
+        print(
+            f"| {name} | {rate:,.0f} | {shown} | {seconds:.1f} | {cpu:.1f} | {memory:.0f} |",
+            flush=True,
+        )
+
+
+class _Census:
+    """The CPU time and memory of a process and its descendants."""
+
+    def __init__(self, pid: int) -> None:
+        self._root = psutil.Process(pid)
+        self._cpu: dict[int, float] = {}
+        self.peak_memory = 0
+
+    @property
+    def cpu_seconds(self) -> float:
+        return sum(self._cpu.values())
+
+    def take(self) -> None:
+        memory = 0
+        for process in (self._root, *self._root.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self._cpu[process.pid] = sum(process.cpu_times()[:2])
+                memory += process.memory_info().rss
+        self.peak_memory = max(self.peak_memory, memory)
+
+
+def _run(command: list[str], folder: Path, total: int, finish: Finish) -> Result:
+    log = folder / "log"
+    with log.open("wb") as output:
+        started = time.monotonic()
+        process = subprocess.Popen(
+            command, cwd=folder, stdout=output, stderr=output, process_group=0
+        )
+    census = _Census(process.pid)
+    samples = [(started, 0)]
+    try:
+        polls = 0
+        while samples[-1][1] < total:
+            time.sleep(_POLL_SECONDS)
+            exited = psutil.Process(process.pid).status() == psutil.STATUS_ZOMBIE
+            count, now = finish.count(), time.monotonic()
+            if count > samples[-1][1]:
+                samples.append((now, count))
+            elif exited or now - samples[-1][0] > _STALL_SECONDS:
+                raise RuntimeError(f"stopped at {count:,} records:\n{log.read_text()[-2000:]}")
+            if (polls := polls + 1) % _POLLS_PER_CENSUS == 0 or count >= total:
+                census.take()
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+    ended = samples[-1][0]
+    warm = [sample for sample in samples[:-1] if sample[1] >= total * _WARM_UP]
+    since, done = warm[0] if warm else samples[0]
+    rate = (total - done) / (ended - since)
+    return Result(rate, ended - started, census.cpu_seconds / total * 1e6, census.peak_memory / 1e6)
