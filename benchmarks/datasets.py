@@ -37,7 +37,7 @@ def orders(count: int, seed: int = 0) -> Iterator[dict[str, Any]]:
             "price": random.randrange(100, 10**5) / 100,
             "country": random.choice(("DE", "FR", "JP", "US", "BR")),
             "paid": random.random() < 0.9,
-            "placed_at": f"2026-{random.randrange(1, 13):02}-{random.randrange(1, 29):02}T10:00:00Z",
+            "placed_at": f"2026-03-{random.randrange(1, 29):02}T{random.randrange(24):02}:00:00Z",
             "status": random.choice(("new", "packed", "shipped")),
             "note": f"{random.getrandbits(48):x}",
         }

@@ -4,6 +4,7 @@ import contextlib
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -19,21 +20,20 @@ _STALL_SECONDS = 10
 
 def run(scratch: Path) -> None:
     print("\n| Measure | Result |\n|---|---|")
+    for measure, result in _measures(scratch):
+        print(f"| {measure} | {result} |", flush=True)
+
+
+def _measures(scratch: Path) -> Iterator[tuple[str, str]]:
     ages = _latencies(scratch)
     p99 = quantiles(ages, n=100)[-1]
-    print(
-        f"| A lone record, from `read` to `write` | median {median(ages):.2f} ms, p99 {p99:.2f} ms |"
-    )
+    yield "A lone record, `read` to `write`", f"median {median(ages):.2f} ms, p99 {p99:.2f} ms"
     for plugin in Registry(None).builtin:
-        installed, packed = map(_handshake, (plugin.command, (str(build(plugin.name, scratch)),)))
-        print(
-            f"| Handshake of `{plugin.name}` | {installed:.0f} ms installed, {packed:.0f} ms as an executable |"
-        )
+        installed, built = map(_handshake, (plugin.command, (str(build(plugin.name, scratch)),)))
+        yield f"Handshake of `{plugin.name}`", f"{installed:.0f} ms installed, {built:.0f} ms built"
     for size, count in ((20, 20_000_000), (100_000, 4000), (20_000_000, 20)):
         peak = _stalled_peak(scratch / f"stall-{size}", size, count)
-        print(
-            f"| Largest process with the destination stalled, {size:,}-byte records | {peak:.0f} MB |"
-        )
+        yield f"Largest process, destination stalled, {size:,}-byte records", f"{peak:.0f} MB"
 
 
 def _latencies(scratch: Path) -> list[float]:

@@ -9,8 +9,8 @@ import click
 from headrace import __version__
 from headrace.client import Plugin, PluginError
 from headrace.loglevels import LEVELS
+from headrace.tuning import tune_process
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
-from headrace.wire.transport import tune_interpreter
 from headrace_host import catalog, logs, progress
 from headrace_host.engine.crew import Crew
 from headrace_host.engine.supervisor import Options, Supervisor
@@ -100,7 +100,7 @@ def run(
             supervisors.append(Supervisor(pipeline, registry, options))
     tallies = {supervisor.pipeline.id: supervisor.tally for supervisor in supervisors}
 
-    tune_interpreter()
+    tune_process()
     with progress.showing(tallies):
         run_all(supervisors, until_idle)
 

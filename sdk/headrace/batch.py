@@ -1,9 +1,10 @@
 """Records stored by column, so that work on them happens inside library loops."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import repeat
+from itertools import groupby, repeat
 from operator import attrgetter, iadd, itemgetter
 from typing import Any, Self, TypeVar, overload
 
@@ -88,23 +89,25 @@ class Batch(Sequence[Record]):
     def columns(self) -> tuple[Sequence[Any], ...]:
         return self.positions, self.operations, self.metadata, self.keys, self.befores, self.afters
 
-    def select(self, indexes: Iterable[int]) -> "Batch":
-        """The records at these indexes."""
-        indexes = list(indexes)
+    def select(self, indexes: Sequence[int]) -> "Batch":
+        """The records at these indexes, which rise."""
+        if len(indexes) == len(self):
+            return self
         return Batch(*(_select(column, indexes) for column in self.columns))
 
     def distinct_metadata(self) -> list[dict[str, str]]:
         """Each metadata mapping once, however many records share it."""
-        if is_uniform(self.metadata):
-            return list(self.metadata[:1])
-        return list(dict(zip(map(id, self.metadata), self.metadata, strict=True)).values())
+        return list({id(metadata): metadata for metadata, _ in groupby(self.metadata)}.values())
 
     def map_metadata(self, function: Callable[[dict[str, str]], T]) -> list[T]:
         """`function` of each record's metadata, called once for each distinct mapping."""
-        results = {id(metadata): function(metadata) for metadata in self.distinct_metadata()}
-        if len(results) == 1:
-            return [*results.values()] * len(self)
-        return list(map(results.__getitem__, map(id, self.metadata)))
+        known: dict[int, T] = {}
+        results: list[T] = []
+        for metadata, run in groupby(self.metadata):
+            if id(metadata) not in known:
+                known[id(metadata)] = function(metadata)
+            results += [known[id(metadata)]] * len(list(run))
+        return results
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -131,6 +134,14 @@ def is_blank(column: Sequence[Data]) -> bool:
     return not column or (column[0] is None and is_uniform(column))
 
 
+def group_indexes(labels: Iterable[T]) -> dict[T, list[int]]:
+    """Where each distinct label occurs."""
+    groups = defaultdict(list)
+    for index, label in enumerate(labels):
+        groups[label].append(index)
+    return groups
+
+
 def _join(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
     tables = [part.columns for part in parts if isinstance(part, Rows)]
     if len(tables) == len(parts) and is_uniform(list(map(tuple, tables))):
@@ -138,7 +149,7 @@ def _join(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
     return reduce(iadd, parts, [])
 
 
-def _select(column: Sequence[Any], indexes: list[int]) -> Sequence[Any]:
+def _select(column: Sequence[Any], indexes: Sequence[int]) -> Sequence[Any]:
     if isinstance(column, Rows):
         return Rows({name: _select(values, indexes) for name, values in column.columns.items()})
     return list(map(column.__getitem__, indexes))

@@ -1,10 +1,9 @@
 """What a record asks of a keyed store. Every such destination follows these same rules."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from headrace.batch import Batch, Rows, is_uniform
+from headrace.batch import Batch, Rows, group_indexes, is_blank, is_uniform
 from headrace.record import IMAGE, Data, Fields, Operation
 
 
@@ -18,6 +17,16 @@ class Keys(NamedTuple):
     key: Fields
     old_key: Fields | None = None
     """Set when an update changes the key."""
+
+
+class Change(NamedTuple):
+    """A checked record, in the target's terms."""
+
+    key: Hashable
+    fields: Fields | None
+    """None deletes the row."""
+    replace: bool = False
+    """Whether what the row held before is dropped, rather than merged with the fields."""
 
 
 def resolve_keys(
@@ -45,23 +54,30 @@ def is_full_image(metadata: Mapping[str, str]) -> bool:
     return metadata.get(IMAGE) == "full"
 
 
-def uniform_runs(batch: Batch) -> Iterator[range]:
-    """The stretches of records that have the same operation, image and fields, in order."""
+def fold(changes: Iterable[Change]) -> Iterable[Change]:
+    """One change for each key, with the same result as applying them all in order."""
+    folded: dict[Hashable, Change] = {}
+    for change in changes:
+        key, fields, replace = change
+        if fields is not None and not replace and (earlier := folded.get(key)):
+            if earlier.fields is None:
+                change = Change(key, fields, replace=True)
+            else:
+                change = Change(key, earlier.fields | fields, earlier.replace)
+        folded[key] = change
+    return folded.values()
+
+
+def group_by_shape(batch: Batch) -> list[Sequence[int]]:
+    """The indexes of the records that have the same operation, image and fields."""
     traits: list[Sequence[Any]] = [batch.operations, batch.map_metadata(is_full_image)]
     traits += map(_shapes, (batch.keys, batch.befores, batch.afters))
     varying = [trait for trait in traits if not is_uniform(trait)]
-    if not varying:
-        yield range(len(batch))
-        return
-    start = 0
-    for _, group in groupby(zip(*varying, strict=True)):
-        stop = start + len(list(group))
-        yield range(start, stop)
-        start = stop
+    return list(group_indexes(zip(*varying, strict=True)).values()) or [range(len(batch))]
 
 
 def _shapes(column: Sequence[Data]) -> Sequence[Any]:
-    if isinstance(column, Rows):
+    if isinstance(column, Rows) or is_blank(column):
         return ()
     types = list(map(type, column))
     if dict not in types:

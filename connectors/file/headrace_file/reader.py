@@ -106,7 +106,7 @@ class FileReader:
         last = self.position
         positions = list(map(last._replace(state=BEHIND).template().__mod__, numbers))
         positions[-1] = last.encode()
-        return decoded.to_batch(positions, b"%012x:%%d" % self.identity)
+        return decoded.to_batch(positions, b"%012x:%%010d" % self.identity)
 
     def _identify(self, first_record: bytes) -> int:
         """The same whenever this file is read after the same predecessor, and otherwise new."""

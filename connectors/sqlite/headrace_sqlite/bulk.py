@@ -1,20 +1,21 @@
-"""Writes a run of like records by column, with many rows to a statement.
+"""Writes records by column, with many rows to a statement.
 
-It takes only the runs for which that gives the same table as writing the records one by one.
+It takes only records for which that gives the same table as writing them one by one.
 """
 
 import sqlite3
-from collections.abc import Sequence
-from typing import Any, TypeAlias, cast
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any, NamedTuple, TypeAlias, cast
 
 from headrace import Batch, Operation, Rows
-from headrace.changes import BadRecord, is_full_image
+from headrace.batch import group_indexes
+from headrace.changes import Change, fold, group_by_shape, is_full_image
 from headrace.record import Data, Fields
 from headrace_sqlite.schema import (
     RAW_KEY,
     RAW_PAYLOAD,
     Schema,
-    Table,
     check_distinct,
     fold_case,
     quote,
@@ -25,70 +26,87 @@ from headrace_sqlite.values import convert_column
 
 Columns: TypeAlias = dict[str, Sequence[Any]]
 
-_ROWS_PER_STATEMENT = 50
+_ROWS_PER_STATEMENT = 64
 
 
-class _Irregular(Exception):
-    """Some record of the run needs attention of its own."""
+class Irregular(Exception):
+    """Some record needs attention of its own."""
 
 
-def write(schema: Schema, name: str, run: Batch) -> bool:
-    """Returns False, having changed nothing, if the records must be written one by one.
+class _Group(NamedTuple):
+    """Records of one shape, with the table's names and values."""
 
-    After an SQLite error, some of the rows are written: roll back.
-    """
-    operation = run.operations[0]
-    schema.db.execute("SAVEPOINT run")
-    try:
-        plan = _plan(schema, name, run)
-    except (BadRecord, _Irregular):
-        schema.db.execute("ROLLBACK TO run")
-        schema.forget()
-        return False
-    finally:
-        # Released before the rows are written, since a savepoint copies every page they touch.
-        schema.db.execute("RELEASE run")
-    table, key_columns, columns = plan
-    if operation is Operation.DELETE:
-        match = " AND ".join(f"{quote(column)} = ?" for column in key_columns)
-        keys = zip(*(columns[column] for column in key_columns), strict=True)
-        schema.db.executemany(f"DELETE FROM {quote(name)} WHERE {match}", keys)
-    else:
-        if is_full_image(run.metadata[0]):
-            columns |= dict.fromkeys(table.others(columns), [None] * len(run))
-        _upsert(schema.db, name, key_columns, columns, len(run))
-    return True
+    key_columns: tuple[str, ...]
+    columns: Columns
+    deletes: bool
+    full_image: bool
+
+    def keys(self) -> Iterator[tuple[Any, ...]]:
+        return zip(*(self.columns[column] for column in self.key_columns), strict=True)
+
+    def changes(self) -> Iterator[Change]:
+        return map(Change, self.keys(), repeat(None) if self.deletes else Rows(self.columns))
 
 
-def _plan(schema: Schema, name: str, run: Batch) -> tuple[Table, tuple[str, ...], Columns]:
-    """The table, its key, and the values to write, by column."""
-    operation = run.operations[0]
-    deleting = operation is Operation.DELETE
-    if (deleting and not schema.find(name)) or (not deleting and run.afters[0] is None):
-        raise _Irregular
-    if isinstance(run.keys[0], bytes) and not all(run.keys):  # an empty key is no key
-        raise _Irregular
-    key = _by_field(run.keys, RAW_KEY)
-    after = {} if deleting else _by_field(run.afters, RAW_PAYLOAD)
-    before = _by_field(run.befores, RAW_PAYLOAD)
+def write(schema: Schema, name: str, records: Batch) -> None:
+    """Raises Irregular, BadRecord or an SQLite error, possibly after changing something."""
+    shapes = group_by_shape(records)
+    groups = [_group(schema, name, records.select(indexes)) for indexes in shapes]
+    table, key_columns = schema.find(name), groups[0].key_columns
+    assert table
+    for group, indexes in zip(groups, shapes, strict=True):
+        if group.key_columns != key_columns:
+            raise Irregular
+        if group.full_image and not group.deletes:
+            group.columns.update(dict.fromkeys(table.others(group.columns), [None] * len(indexes)))
+
+    if len(groups) > 1 and key_columns:
+        if table.has_collations:  # keys that differ here may be equal there
+            raise Irregular
+        ordered = dict(zip(chain(*shapes), chain(*map(_Group.changes, groups)), strict=True))
+        changes = list(fold(map(ordered.__getitem__, range(len(records)))))
+        _delete(schema.db, name, key_columns, (c.key for c in changes if c.replace or not c.fields))
+        rows = [change.fields for change in changes if change.fields]
+        for indexes in group_indexes(map(tuple, rows)).values():
+            _upsert(schema.db, name, key_columns, Rows.of([rows[index] for index in indexes]))
+        return
+    for group in groups:
+        if group.deletes:
+            _delete(schema.db, name, key_columns, group.keys())
+        else:
+            _upsert(schema.db, name, key_columns, Rows(group.columns))
+
+
+def _group(schema: Schema, name: str, records: Batch) -> _Group:
+    operation = records.operations[0]
+    deletes = operation is Operation.DELETE
+    creates = operation in (Operation.CREATE, Operation.SNAPSHOT)
+    if (deletes and not schema.find(name)) or (not deletes and records.afters[0] is None):
+        raise Irregular
+    if isinstance(records.keys[0], bytes) and not all(records.keys):  # an empty key is no key
+        raise Irregular
+    key = _by_field(records.keys, RAW_KEY)
+    after = {} if deletes else _by_field(records.afters, RAW_PAYLOAD)
     table, key_columns = schema.prepare(name, list(key), list(after))
     if RAW_KEY not in key_columns:
         key.pop(RAW_KEY, None)
-    if not key_columns and not (after and operation in (Operation.CREATE, Operation.SNAPSHOT)):
-        raise _Irregular
+    if not (key_columns or (after and creates)):
+        raise Irregular
+    before = _by_field(records.befores, RAW_PAYLOAD)
+    before = {
+        f: values for f, values in before.items() if not creates and fold_case(f) in key_columns
+    }
 
     columns: Columns = {}
-    before = {field: values for field, values in before.items() if fold_case(field) in key_columns}
-    for part in (key, after, before if deleting or operation is Operation.UPDATE else {}):
-        for field, values in part.items():
-            column = fold_case(field)
-            converted = convert_column(values, table.columns[column], field)
-            if column in columns and list(columns[column]) != list(converted):
-                raise _Irregular  # a changed key, or one that contradicts its payload
-            columns[column] = converted
+    for field, values in chain(key.items(), after.items(), before.items()):
+        column = fold_case(field)
+        converted = convert_column(values, table.columns[column], field)
+        if column in columns and list(columns[column]) != list(converted):
+            raise Irregular  # a changed key, or one that contradicts its payload
+        columns[column] = converted
     if any(column not in columns or None in columns[column] for column in key_columns):
-        raise _Irregular
-    return table, key_columns, columns
+        raise Irregular
+    return _Group(key_columns, columns, deletes, is_full_image(records.metadata[0]))
 
 
 def _by_field(column: Sequence[Data], raw_column: str) -> Columns:
@@ -99,7 +117,7 @@ def _by_field(column: Sequence[Data], raw_column: str) -> Columns:
             return {raw_column: text}
         column = [fields_of(data, raw_column) for data in column]
         if len(set(map(tuple, column))) > 1:
-            raise _Irregular
+            raise Irregular
     columns = dict(Rows.of(cast(Sequence[Fields], column)).columns)
     check_distinct(columns)
     return columns
@@ -115,30 +133,40 @@ def _plain_text(items: Sequence[bytes]) -> list[str] | None:
         return None
 
 
-def _upsert(
-    db: sqlite3.Connection, table: str, key_columns: Sequence[str], columns: Columns, count: int
+def _delete(
+    db: sqlite3.Connection, table: str, key_columns: Sequence[str], keys: Iterator[Any]
 ) -> None:
-    width = len(columns)
-    flat: list[Any] = [None] * (count * width)
-    for index, values in enumerate(columns.values()):
-        flat[index::width] = values
+    match = " AND ".join(f"{quote(column)} = ?" for column in key_columns)
+    db.executemany(f"DELETE FROM {quote(table)} WHERE {match}", keys)
 
+
+def _upsert(db: sqlite3.Connection, table: str, key_columns: Sequence[str], rows: Rows) -> None:
+    columns = rows.columns
     on_conflict = ""
     if key_columns:
         changed = [column for column in columns if column not in key_columns] or key_columns
         changes = ", ".join(f"{column} = excluded.{column}" for column in map(quote, changed))
         on_conflict = f"ON CONFLICT ({quote_all(key_columns)}) DO UPDATE SET {changes}"
-    row = f"({', '.join('?' * width)})"
-    most = min(_ROWS_PER_STATEMENT, db.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // width) or 1
+    # OR FAIL spares SQLite a journal for each statement.
+    insert = f"INSERT OR FAIL INTO {quote(table)} ({quote_all(columns)}) VALUES"
+    row = f"({', '.join('?' * len(columns))})"
+    fitting = db.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns)
     start = 0
-    for rows in (most, 1):
-        step = rows * width
-        stop = len(flat) - (len(flat) - start) % step
-        if stop > start:
-            # OR FAIL spares SQLite a journal for each statement.
-            insert = f"INSERT OR FAIL INTO {quote(table)} ({quote_all(columns)})"
-            db.executemany(
-                f"{insert} VALUES {', '.join([row] * rows)} {on_conflict}",
-                (flat[offset : offset + step] for offset in range(start, stop, step)),
-            )
-        start = stop
+    for count in (min(_ROWS_PER_STATEMENT, fitting) or 1, 1):
+        if starts := range(start, len(rows) - count + 1, count):
+            statement = f"{insert} {', '.join([row] * count)} {on_conflict}"
+            db.executemany(statement, _parameters(list(columns.values()), starts))
+            start = starts[-1] + count
+
+
+def _parameters(columns: list[Sequence[Any]], starts: range) -> Iterable[Sequence[Any]]:
+    """The values of each statement's rows, row after row."""
+    width, count = len(columns), starts.step
+    if count == 1:
+        yield from zip(*(values[starts.start :] for values in columns), strict=True)
+        return
+    flat: list[Any] = [None] * (width * count)
+    for start in starts:
+        for index, values in enumerate(columns):
+            flat[index::width] = values[start : start + count]
+        yield flat

@@ -42,6 +42,7 @@ class Table:
     generated: set[str]
     primary_key: tuple[str, ...]
     unique_keys: list[tuple[str, ...]]
+    has_collations: bool
 
     def key_for(self, key_fields: Collection[str]) -> tuple[str, ...] | None:
         """The columns that identify a record with such a key. None if that needs a new index."""
@@ -119,13 +120,8 @@ class Schema:
         indexes = self.db.execute(
             'SELECT name FROM pragma_index_list(?) WHERE "unique" AND NOT partial', [name]
         ).fetchall()
-        indexed = [
-            [
-                column
-                for (column,) in self.db.execute("SELECT name FROM pragma_index_info(?)", index)
-            ]
-            for index in indexes
-        ]
+        query = 'SELECT name, coll FROM pragma_index_xinfo(?) WHERE "key"'
+        indexed = [dict(self.db.execute(query, index).fetchall()) for index in indexes]
         return Table(
             name,
             {fold_case(row[1]): affinity_of(row[2], strict) for row in columns},
@@ -133,6 +129,7 @@ class Schema:
             tuple(fold_case(row[1]) for row in columns if row[5]),
             # An index on an expression has no name for it.
             [tuple(map(fold_case, names)) for names in indexed if None not in names],
+            any(coll.upper() != "BINARY" for index in indexed for coll in index.values()),
         )
 
 

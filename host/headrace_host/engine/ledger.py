@@ -9,7 +9,7 @@ from headrace.client import PluginError
 from headrace.wire.run import Acks, Parcel
 from headrace_host.pipelines import ConnectorSpec
 
-BUDGET_BYTES = 2**23
+BUDGET_BYTES = 2**22
 """How much of one source's data may be in flight."""
 # What the host spends on a message beyond its bytes, so that tiny ones are bounded too.
 _OVERHEAD = 1000

@@ -122,7 +122,7 @@ class DestinationSession(Session[Destination[Any]]):
             if not todo:
                 return
             try:
-                self._component.write(batch if len(todo) == len(batch) else batch.select(todo))
+                self._component.write(batch.select(todo))
             except Reject as reject:
                 rejections |= {todo[index]: reason for index, reason in reject.reasons.items()}
                 todo = todo[reject.written :]

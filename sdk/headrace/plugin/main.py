@@ -14,6 +14,7 @@ from headrace import stdout
 from headrace.connector import Connector
 from headrace.plugin import logs, services
 from headrace.plugin.worker import Worker
+from headrace.tuning import tune_process
 from headrace.wire import transport
 
 _PARENT_CHECK_SECONDS = 0.05
@@ -24,6 +25,7 @@ def serve(connector: Connector) -> NoReturn:
     parent = os.getppid()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the host, which then drains us
     logs.start()
+    tune_process()
 
     worker = Worker()
     shutdown = threading.Event()
@@ -53,7 +55,6 @@ def serve(connector: Connector) -> NoReturn:
         os.write(handshake_fd, handshake.encode())
     except BrokenPipeError:  # the host died while we were starting
         shutdown.set()
-    transport.tune_interpreter()
     worker.run_forever()
 
 

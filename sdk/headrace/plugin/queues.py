@@ -25,10 +25,12 @@ class MessageQueue:
         self._messages.append(message)
         self._size += len(message) + _OVERHEAD
 
-    def take(self) -> bytes:
-        message = self._messages.popleft()
-        self._size -= len(message) + _OVERHEAD
-        return message
+    @property
+    def first(self) -> bytes:
+        return self._messages[0]
+
+    def drop_first(self) -> None:
+        self._size -= len(self._messages.popleft()) + _OVERHEAD
 
     def take_all(self) -> list[bytes]:
         messages = list(self._messages)

@@ -24,7 +24,7 @@ log = logging.getLogger("headrace")
 
 ComponentT = TypeVar("ComponentT", bound=Component[Any])
 
-_OUTBOX_BYTES = 2**20
+_OUTBOX_BYTES = 3 * 2**19
 _TEARDOWN_SECONDS = 10
 
 
@@ -86,10 +86,10 @@ class Session(ABC, Generic[ComponentT]):
                 self._changed.wait_for(lambda: self._outbox or self._finished)
                 if not self._outbox:
                     break
-                message = self._outbox.take()
+            yield self._outbox.first  # it counts against the limit until gRPC has sent it
+            with self._changed:
+                self._outbox.drop_first()
                 self._changed.notify_all()
-            yield message
-            del message  # it may be large, and the next may be long in coming
         loop.result()
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """A batch as MessagePack columns. `proto/headrace/v1/extensions.proto` specifies the layout."""
 
+import itertools
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -39,8 +40,8 @@ def pack(batch: Batch) -> bytes:
     metadata = batch.distinct_metadata()
     indexes = None
     if len(metadata) > 1:
-        numbers = {id(mapping): index for index, mapping in enumerate(metadata)}
-        indexes = list(map(numbers.__getitem__, map(id, batch.metadata)))
+        numbers = itertools.count()
+        indexes = batch.map_metadata(lambda _: next(numbers))
     for mapping in metadata:
         "".join(mapping.values())  # fails unless all are text
     columns = [

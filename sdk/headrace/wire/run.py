@@ -8,9 +8,10 @@ from typing import NamedTuple
 from headrace.batch import Batch
 from headrace.record import ERROR
 from headrace.wire import packed, plain
+from headrace.wire.framing import field_prefix
 from headrace.wire.pb.connector.v2.destination_pb2 import Destination
 from headrace.wire.pb.connector.v2.source_pb2 import Source
-from headrace.wire.pb.headrace.v1.extensions_pb2 import SourceState
+from headrace.wire.pb.headrace.v1.extensions_pb2 import PackedBatch, SourceState
 from headrace.wire.pb.headrace.v1.views_pb2 import ResponseView
 from headrace.wire.pb.opencdc.v1 import opencdc_pb2
 
@@ -34,11 +35,16 @@ class Form:
         """Both a source's response and a destination's request."""
         if not self.is_packed:
             return plain.encode(batch)
-        message = Source.Run.Response()
-        message.packed.count = len(batch)
-        message.packed.last_position = batch.positions[-1]
-        message.packed.columns = packed.pack(batch)
-        return message.SerializeToString()
+        header = PackedBatch(
+            count=len(batch),
+            last_position=batch.positions[-1],
+            has_unreadable=any(ERROR in metadata for metadata in batch.distinct_metadata()),
+        ).SerializeToString()
+        # Framed by hand, because protobuf would copy the columns three times.
+        columns = packed.pack(batch)
+        header += field_prefix(PackedBatch.COLUMNS_FIELD_NUMBER, len(columns))
+        outer = field_prefix(Source.Run.Response.PACKED_FIELD_NUMBER, len(header) + len(columns))
+        return outer + header + columns
 
     def destination_acks(self, positions: Sequence[bytes], rejections: Mapping[int, str]) -> bytes:
         message = Destination.Run.Response()
@@ -74,12 +80,14 @@ class Parcel:
         if view.packed.count:
             self.count: int = view.packed.count
             self.last_position: bytes = view.packed.last_position
+            self._suspect = view.packed.has_unreadable
         else:
             self.positions = (
                 [view.checkpoint] if view.checkpoint else [r.position for r in view.records]
             )
             self.count = len(self.positions)
             self.last_position = self.positions[-1] if self.positions else b""
+            self._suspect = bool(view.records) and ERROR.encode() in message
 
     @cached_property
     def positions(self) -> Sequence[bytes]:
@@ -93,7 +101,7 @@ class Parcel:
 
     def unreadable(self) -> dict[int, str]:
         """Why, by index, for each record that stands in for a change the source could not read."""
-        if self.is_checkpoint or ERROR.encode() not in self.message:
+        if not self._suspect:
             return {}
         return {index: m[ERROR] for index, m in enumerate(self.open().metadata) if ERROR in m}
 

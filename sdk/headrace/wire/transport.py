@@ -1,8 +1,6 @@
 """What both ends need to know about the connection between a host and a plugin."""
 
-import gc
 import os
-import sys
 import tempfile
 from typing import Final
 
@@ -14,7 +12,7 @@ GRPC_OPTIONS: Final = [
     ("grpc.max_send_message_length", -1),
     # A fixed window: left to tune itself, gRPC buffers tens of megabytes behind a stalled reader.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 2**21),
+    ("grpc.http2.lookahead_bytes", 2**20),
     ("grpc.http2.max_frame_size", 2**22),
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
@@ -25,12 +23,3 @@ def make_socket_dir() -> str:
     """A new folder that only this user can enter, with a path short enough for a socket."""
     parent = os.environ.get(SOCKET_DIR_VARIABLE) or tempfile.gettempdir()
     return tempfile.mkdtemp(prefix="headrace-", dir=parent if len(parent) < 64 else "/tmp")
-
-
-def tune_interpreter() -> None:
-    """Suits the interpreter to a process that moves batches while gRPC's threads carry them."""
-    # A message passes through several threads, and each would wait 5 ms for a busy one.
-    sys.setswitchinterval(0.001)
-    # Batches are many short-lived objects without cycles. Some drivers do need the collector.
-    gc.freeze()
-    gc.set_threshold(100_000, 10, 10)

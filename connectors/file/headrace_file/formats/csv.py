@@ -1,9 +1,9 @@
 """CSV rows, whose values stay text."""
 
-import contextlib
 import csv
 import logging
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any, NoReturn
 
 from headrace import Fatal, Record, Rows
@@ -56,17 +56,38 @@ class CsvDecoder(Decoder):
     def _as_columns(self, lines: list[bytes]) -> dict[str, Sequence[Any]] | None:
         """Returns None unless every line is one well-formed row that is not blank."""
         names = self._layout.names
-        with contextlib.suppress(csv.Error, ValueError):
-            text = [line.decode(self.config.encoding) for line in lines]
-            rows = list(self._layout.reader(text))
-            columns = dict(enumerate(zip(*rows, strict=True)))
-            if len(rows) != len(lines) or len(columns) != len(names) or not all(map(any, rows)):
-                return None
-            if len(names) == 1 and any(map(str.isspace, text)):
-                return None
-            if not any(any(columns[index]) for index, name in enumerate(names) if not name):
-                return {name: self._with_nulls(columns[i]) for i, name in enumerate(names) if name}
-        return None
+        try:
+            columns = self._split(lines) or self._parse(lines)
+        except (csv.Error, ValueError):
+            return None
+        if len(columns) != len(names) or len(columns[0]) != len(lines):
+            return None
+        if not any(map(all, columns)) and not all(map(any, zip(*columns, strict=True))):
+            return None
+        if len(names) == 1 and any(map(bytes.isspace, lines)):
+            return None
+        named = list(zip(names, columns, strict=True))
+        if any(any(cells) for name, cells in named if not name):
+            return None
+        return {name: self._with_nulls(cells) for name, cells in named if name}
+
+    def _split(self, lines: list[bytes]) -> Sequence[Sequence[str]] | None:
+        """Without quotes, one split gives every cell in half the time of the csv module."""
+        separator, width = self._layout.separator, len(self._layout.names)
+        text = b"".join(lines).decode(self.config.encoding)
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+        if '"' in text or "\r" in text or self._layout.spaced:
+            return None
+        # Each line end becomes a cell, so the rows are all of a width if those cells line up.
+        cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
+        if cells.pop() or cells[width :: width + 1] != ["\n"] * len(lines):
+            return None
+        return [cells[column :: width + 1] for column in range(width)]
+
+    def _parse(self, lines: list[bytes]) -> Sequence[Sequence[str]]:
+        text = map(bytes.decode, lines, repeat(self.config.encoding))
+        return list(zip(*self._layout.reader(text), strict=True))
 
     def _row_by_row(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
         records: dict[int, Record] = {}

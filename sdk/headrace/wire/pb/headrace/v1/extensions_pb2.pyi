@@ -42,14 +42,16 @@ class Announcement(_message.Message):
     def __init__(self, extensions: _Optional[_Iterable[_Union[Extension, str]]] = ..., recovery: _Optional[bool] = ..., state_dir: _Optional[str] = ...) -> None: ...
 
 class PackedBatch(_message.Message):
-    __slots__ = ("count", "last_position", "columns")
+    __slots__ = ("count", "last_position", "columns", "has_unreadable")
     COUNT_FIELD_NUMBER: _ClassVar[int]
     LAST_POSITION_FIELD_NUMBER: _ClassVar[int]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    HAS_UNREADABLE_FIELD_NUMBER: _ClassVar[int]
     count: int
     last_position: bytes
     columns: bytes
-    def __init__(self, count: _Optional[int] = ..., last_position: _Optional[bytes] = ..., columns: _Optional[bytes] = ...) -> None: ...
+    has_unreadable: bool
+    def __init__(self, count: _Optional[int] = ..., last_position: _Optional[bytes] = ..., columns: _Optional[bytes] = ..., has_unreadable: _Optional[bool] = ...) -> None: ...
 
 class PackedAcks(_message.Message):
     __slots__ = ("count", "rejections")
