@@ -5,7 +5,7 @@ It takes only records for which that gives the same table as writing them one by
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from headrace import Batch, Operation, Rows
@@ -45,7 +45,8 @@ class _Group(NamedTuple):
         return zip(*(self.columns[column] for column in self.key_columns), strict=True)
 
     def changes(self) -> Iterator[Change]:
-        return map(Change, self.keys(), repeat(None) if self.deletes else Rows(self.columns))
+        keys = self.keys() if self.key_columns else repeat(())
+        return map(Change, keys, repeat(None) if self.deletes else Rows(self.columns))
 
 
 def write(schema: Schema, name: str, records: Batch) -> None:
@@ -60,21 +61,39 @@ def write(schema: Schema, name: str, records: Batch) -> None:
         if group.full_image and not group.deletes:
             group.columns.update(dict.fromkeys(table.others(group.columns), [None] * len(indexes)))
 
-    if len(groups) > 1 and key_columns:
-        if table.has_collations:  # keys that differ here may be equal there
-            raise Irregular
-        ordered = dict(zip(chain(*shapes), chain(*map(_Group.changes, groups)), strict=True))
-        changes = list(fold(map(ordered.__getitem__, range(len(records)))))
-        _delete(schema.db, name, key_columns, (c.key for c in changes if c.replace or not c.fields))
-        rows = [change.fields for change in changes if change.fields]
-        for indexes in group_indexes(map(tuple, rows)).values():
-            _upsert(schema.db, name, key_columns, Rows.of([rows[index] for index in indexes]))
+    if len(groups) == 1 or not (key_columns or table.has_rules):
+        for group in groups:
+            if group.deletes:
+                _delete(schema.db, name, key_columns, group.keys())
+            else:
+                _upsert(schema.db, name, key_columns, Rows(group.columns))
         return
-    for group in groups:
-        if group.deletes:
-            _delete(schema.db, name, key_columns, group.keys())
+
+    by_index = dict(zip(chain(*shapes), chain(*map(_Group.changes, groups)), strict=True))
+    changes = list(map(by_index.__getitem__, range(len(records))))
+    for run in _in_order(changes) if table.has_rules else _folded(changes):
+        if run[0].fields is None:
+            _delete(schema.db, name, key_columns, (change.key for change in run))
         else:
-            _upsert(schema.db, name, key_columns, Rows(group.columns))
+            _upsert(schema.db, name, key_columns, Rows.of([change.fields or {} for change in run]))
+
+
+def _folded(changes: list[Change]) -> Iterator[list[Change]]:
+    """As few runs of like changes as there can be."""
+    changes = list(fold(changes))
+    if deletes := [Change(c.key, None) for c in changes if c.replace or c.fields is None]:
+        yield deletes
+    for shape, indexes in group_indexes(map(_shape, changes)).items():
+        if shape:
+            yield list(map(changes.__getitem__, indexes))
+
+
+def _in_order(changes: list[Change]) -> Iterator[list[Change]]:
+    return (list(run) for _, run in groupby(changes, _shape))
+
+
+def _shape(change: Change) -> tuple[str, ...]:
+    return tuple(change.fields or ())
 
 
 def _group(schema: Schema, name: str, records: Batch) -> _Group:

@@ -1,5 +1,6 @@
 """Tables as they are in the file, and their growth to fit the records."""
 
+import re
 import sqlite3
 import string
 from collections.abc import Collection, Iterable, Sequence
@@ -13,6 +14,7 @@ RAW_KEY = "_key"
 """The column for a key that has no fields."""
 RAW_PAYLOAD = "_payload"
 
+_RULES = re.compile(r"\b(CHECK|COLLATE|NOT|STRICT|TRIGGER|UNIQUE)\b", re.IGNORECASE)
 _LOWER_ASCII = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
@@ -42,7 +44,8 @@ class Table:
     generated: set[str]
     primary_key: tuple[str, ...]
     unique_keys: list[tuple[str, ...]]
-    has_collations: bool
+    has_rules: bool
+    """Whether constraints, collations or triggers must see every change, in order."""
 
     def key_for(self, key_fields: Collection[str]) -> tuple[str, ...] | None:
         """The columns that identify a record with such a key. None if that needs a new index."""
@@ -120,8 +123,12 @@ class Schema:
         indexes = self.db.execute(
             'SELECT name FROM pragma_index_list(?) WHERE "unique" AND NOT partial', [name]
         ).fetchall()
-        query = 'SELECT name, coll FROM pragma_index_xinfo(?) WHERE "key"'
-        indexed = [dict(self.db.execute(query, index).fetchall()) for index in indexes]
+        query = "SELECT name FROM pragma_index_info(?)"
+        indexed = [[column for (column,) in self.db.execute(query, index)] for index in indexes]
+        definitions = self.db.execute(
+            "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql NOT NULL",
+            [name],
+        )
         return Table(
             name,
             {fold_case(row[1]): affinity_of(row[2], strict) for row in columns},
@@ -129,7 +136,7 @@ class Schema:
             tuple(fold_case(row[1]) for row in columns if row[5]),
             # An index on an expression has no name for it.
             [tuple(map(fold_case, names)) for names in indexed if None not in names],
-            any(coll.upper() != "BINARY" for index in indexed for coll in index.values()),
+            any(_RULES.search(sql) for (sql,) in definitions),
         )
 
 

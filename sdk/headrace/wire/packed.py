@@ -69,7 +69,12 @@ def unpack(packed: bytes) -> Batch:
 def _pack_data(column: Sequence[Data]) -> Any:
     if isinstance(column, Rows):
         return column.columns
-    return None if is_blank(column) else column
+    if is_blank(column):
+        return None
+    for kind in set(map(type, column)):
+        if not issubclass(kind, bytes | dict | None):
+            raise TypeError(f"data must be bytes, a dict or None, and not {kind.__name__}")
+    return column
 
 
 def _unpack_data(column: Any, count: int) -> Sequence[Data]:

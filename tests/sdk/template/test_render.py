@@ -122,7 +122,6 @@ def test_values(text, value, output):
         ("{{ $v }}", "secret\ud800", "`.Key.v` is not valid Unicode"),
         ("{{ $v }}{{ .Payload.Before }}", "é", "`.Payload.Before` is not UTF-8"),
     ],
-    ids=ascii,
 )
 def test_errors_name_the_expression_and_not_the_value(text, value, message):
     with pytest.raises(TemplateError) as caught:

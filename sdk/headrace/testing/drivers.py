@@ -1,0 +1,74 @@
+"""What the suite needs to know about a connector and its system."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
+from typing import Any, ClassVar
+
+from headrace.record import Fields, Record
+from headrace.testing import samples
+from headrace.values import as_fields
+
+
+class Replay(Enum):
+    """What a source does about records that were read and not acked."""
+
+    SEEKS = auto()
+    """It resumes exactly after any position that it is given."""
+    REDELIVERS = auto()
+    """Its system sends them again, and maybe some acked ones too."""
+    NEVER = auto()
+    """They are gone, as in publish and subscribe."""
+
+
+class Driver(ABC):
+    """Each check gets a new driver, whose system starts out empty.
+
+    The suite deals in rows that have a unique integer `id` and a `value`.
+    """
+
+    command: Sequence[str]
+    """Starts the plugin."""
+    settings: Mapping[str, str]
+    values: Sequence[Any] = samples.VALUES
+    """The awkward values that the system can hold."""
+    names: Sequence[str] = samples.NAMES
+    """The awkward field names that the system can hold."""
+
+
+class SourceDriver(Driver):
+    replay: ClassVar[Replay]
+    follows: ClassVar[bool] = True
+    """Whether rows that are put while the source runs are delivered."""
+    has_bad_input: ClassVar[bool] = False
+    """Whether `put_bad` is implemented."""
+
+    @abstractmethod
+    def put(self, rows: list[Fields]) -> list[Fields]:
+        """Adds rows to the system. Returns them as the source should deliver them."""
+
+    def put_bad(self) -> bytes:
+        """Adds something that the source cannot read. Returns its bytes."""
+        raise NotImplementedError
+
+    def row_of(self, record: Record) -> Fields | None:
+        return as_fields(record.after)
+
+
+class DestinationDriver(Driver):
+    upserts: ClassVar[bool]
+    """Whether it keeps one row for each key. Otherwise it appends."""
+    has_bad_input: ClassVar[bool] = False
+    """Whether `spoil` is implemented."""
+
+    @abstractmethod
+    def rows(self) -> list[Fields]:
+        """What the system holds; in the order written, if it appends."""
+
+    def spoil(self, record: Record) -> str:
+        """Changes the record into one that must be rejected. Returns a word of the reason."""
+        raise NotImplementedError
+
+    def stored_form(self, value: Any) -> Any:
+        """A value as `rows` gives it back. It is compared by its exact text."""
+        return value

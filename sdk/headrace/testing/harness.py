@@ -1,0 +1,203 @@
+"""Drives one plugin process over gRPC, as a host would."""
+
+import contextlib
+import itertools
+import queue
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import ClassVar, Self, TypeVar
+
+from headrace.batch import Batch
+from headrace.client import Plugin, PluginError, Role
+from headrace.record import Record
+from headrace.wire import run
+from headrace.wire.pb.headrace.v1.extensions_pb2 import Announcement
+from headrace.wire.specification import EXTENSIONS
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 30.0
+"""How long anything that should happen may take."""
+
+
+def eventually(probe: Callable[[], T], timeout: float = PATIENCE_SECONDS) -> T:
+    """Polls until the probe returns something true, and returns that."""
+    deadline = time.monotonic() + timeout
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f"still waiting after {timeout:g} s"
+        time.sleep(0.01)
+    return result
+
+
+class Running:
+    """With `packed`, every extension is announced. Without, none is, as under Conduit."""
+
+    role: ClassVar[Role]
+
+    def __init__(self, command: Sequence[str], settings: Mapping[str, str], packed: bool = True):
+        self.plugin = Plugin(command, self.role, connector_id=f"test:{self.role}")
+        self.form = run.Form(packed)
+        self._messages: queue.SimpleQueue[bytes | PluginError] = queue.SimpleQueue()
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.plugin.close)
+            announcement = Announcement(extensions=EXTENSIONS) if packed else None  # type: ignore[arg-type]
+            self.plugin.configure(settings, announcement)
+            on_failure.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.plugin.close()
+
+    def start(self, position: bytes | None = None) -> Self:
+        """Calls Open and Run."""
+        try:
+            self.plugin.open(position)
+        except PluginError:
+            self.plugin.close()
+            raise
+        self.stream = self.plugin.run()
+        threading.Thread(target=self._pump, daemon=True).start()
+        return self
+
+    def kill(self) -> None:
+        self.plugin.process.kill()
+        self.plugin.process.cause_of_death(PATIENCE_SECONDS)
+
+    def _pump(self) -> None:
+        try:
+            while (message := self.stream.receive()) is not None:
+                self._messages.put(message)
+            self._messages.put(PluginError("the plugin ended the stream"))
+        except PluginError as error:
+            self._messages.put(error)
+
+    def _next_message(self, timeout: float) -> bytes | None:
+        """Raises the stream's error once the messages before it are taken."""
+        try:
+            message = self._messages.get(timeout=max(0, timeout))
+        except queue.Empty:
+            return None
+        if isinstance(message, PluginError):
+            self._messages.put(message)
+            raise message
+        assert message, "the plugin sent an empty message, on which Conduit panics"
+        return message
+
+
+class RunningSource(Running):
+    role = "source"
+
+    def start(self, position: bytes | None = None) -> Self:
+        self.state = 0
+        """The last SourceState reported."""
+        self.last_position = b""
+        self._arrived: deque[Record] = deque()
+        self._unacked: deque[tuple[run.Parcel, int]] = deque()
+        return super().start(position)
+
+    def read(self, count: int) -> list[Record]:
+        """Waits for the next `count` records."""
+        while len(self._arrived) < count:
+            got = len(self._arrived)
+            assert self.receive(PATIENCE_SECONDS), f"only {got} of {count} records arrived"
+        return [self._arrived.popleft() for _ in range(count)]
+
+    def read_for(self, seconds: float) -> list[Record]:
+        """The records that are there after this long."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            self.receive(left)
+        return self.read(len(self._arrived))
+
+    def receive(self, timeout: float) -> bool:
+        """Takes in one message, if one comes."""
+        if (message := self._next_message(timeout)) is None:
+            return False
+        parcel = run.Parcel(message)
+        self.state = parcel.state or self.state
+        self.last_position = parcel.last_position or self.last_position
+        self._unacked.extend((parcel, index) for index in range(parcel.count))
+        if parcel.count and not parcel.is_checkpoint:
+            self._arrived.extend(parcel.open())
+        return True
+
+    def ack_through(self, position: bytes) -> None:
+        """Acks everything up to this position."""
+        spans = []
+        while self._unacked:
+            parcel, index = self._unacked.popleft()
+            spans.append((parcel, index, index + 1))
+            if parcel.position(index) == position:
+                break
+        if spans:
+            self.stream.send(self.form.source_acks(spans))
+
+    def stop(self, ack: bool = True) -> bytes:
+        """Stops cleanly, acking all that comes unless told not to. Returns the last position."""
+        answer: list[bytes] = []
+        stopper = threading.Thread(
+            target=lambda: answer.append(self.plugin.stop_source(PATIENCE_SECONDS))
+        )
+        stopper.start()
+        while stopper.is_alive():
+            self.receive(0.005)
+            if ack:
+                self.ack_through(self.last_position)
+        assert answer, "Stop failed, or was not answered"
+        while self.last_position != answer[0]:
+            assert self.receive(PATIENCE_SECONDS), (
+                "Stop named a position that was not the last sent"
+            )
+        self.stream.finish()
+        with contextlib.suppress(PluginError):  # gives it a moment to take in the last acks
+            self.read_for(1)
+        self.stream.cancel()
+        self.plugin.teardown()
+        return answer[0]
+
+
+class RunningDestination(Running):
+    role = "destination"
+
+    def start(self, position: bytes | None = None) -> Self:
+        self.last_position = b""
+        self._numbers = itertools.count(1)
+        self._unanswered: deque[bytes] = deque()
+        self._answers: deque[str] = deque()
+        return super().start()
+
+    def send(self, records: Sequence[Record]) -> None:
+        """Sends the records as one message, with positions of the harness's own."""
+        positions = [b"%d" % next(self._numbers) for _ in range(len(records))]
+        self._unanswered += positions
+        self.last_position = positions[-1]
+        self.stream.send(self.form.records(replace(Batch.of(records), positions=positions)))
+
+    def answers(self, count: int) -> list[str]:
+        """Waits for the next answers: empty for a written record, a reason for a rejected one."""
+        while len(self._answers) < count:
+            message = self._next_message(PATIENCE_SECONDS)
+            assert message, f"only {len(self._answers)} of {count} records were answered"
+            acks = run.read_destination_acks(message)
+            assert acks.size <= len(self._unanswered), "more acks came than records were sent"
+            expected = [self._unanswered.popleft() for _ in range(acks.size)]
+            assert acks.positions in (None, expected), "acks came out of order"
+            self._answers += (acks.rejections.get(index, "") for index in range(acks.size))
+        return [self._answers.popleft() for _ in range(count)]
+
+    def write(self, records: Sequence[Record]) -> list[str]:
+        self.send(records)
+        return self.answers(len(records))
+
+    def stop(self) -> list[str]:
+        """Stops cleanly. Returns the answers that were still due."""
+        self.plugin.stop_destination(self.last_position, PATIENCE_SECONDS)
+        answers = self.answers(len(self._answers) + len(self._unanswered))
+        self.stream.cancel()
+        self.plugin.teardown()
+        return answers

@@ -1,0 +1,27 @@
+import pytest
+
+from headrace import Batch, Fatal, Record
+from headrace.plugin.encoder import Encoder
+from headrace.record import ERROR
+from headrace.wire import run
+
+
+def send(records, packed=True):
+    messages = [
+        message for _, message in Encoder(run.Form(packed), 0, 2**20).encode(Batch.of(records))
+    ]
+    return list(run.read_records(messages))
+
+
+@pytest.mark.parametrize("packed", [False, True])
+@pytest.mark.parametrize("after", [{"a": object()}, {"a": "\ud800"}, {1: "a"}, "text", {"a": {1}}])
+def test_a_record_that_cannot_travel_is_set_apart_alone(after, packed):
+    records = [Record(b"1", after=b"a"), Record(b"2", after=after), Record(b"3", after=b"c")]
+    arrived = send(records, packed)
+    assert [record.position for record in arrived] == [b"1", b"2", b"3"]
+    assert [ERROR in record.metadata for record in arrived] == [False, True, False]
+
+
+def test_an_empty_position_is_never_sent():
+    with pytest.raises(Fatal, match="empty position"):
+        send([Record(b"")])

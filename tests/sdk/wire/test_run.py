@@ -1,0 +1,80 @@
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from headrace import Batch, Operation, Record, Rows
+from headrace.testing.trial import expect_rows
+from headrace.values import as_fields
+from headrace.wire import run
+from headrace.wire.framing import field_prefix
+from headrace.wire.pb.connector.v2.source_pb2 import Source
+from headrace.wire.pb.headrace.v1.extensions_pb2 import PackedBatch
+from tests.support.strategies import records_of, scalars
+
+PLAIN, PACKED = run.Form(is_packed=False), run.Form(is_packed=True)
+
+
+def through(form, records):
+    return list(run.read_records([form.records(Batch.of(records))]))
+
+
+@given(records_of(scalars))
+def test_the_packed_form_keeps_every_type_and_digit(records):
+    def spelled(records):
+        return repr([(r.position, r.operation, r.key, r.before, r.after) for r in records])
+
+    arrived = through(PACKED, records)
+    assert spelled(arrived).replace(", fold=1", "") == spelled(records).replace(", fold=1", "")
+    assert [r.metadata for r in arrived] == [r.metadata for r in records]
+
+
+@given(records_of(scalars.filter(lambda v: not (isinstance(v, float) and v.is_integer()))))
+def test_the_plain_form_keeps_every_value_as_itself_or_its_text(records):
+    for sent, arrived in zip(records, through(PLAIN, records), strict=True):
+        assert (arrived.position, arrived.operation) == (sent.position, sent.operation)
+        assert arrived.metadata == sent.metadata
+        for part in ("key", "before", "after"):
+            wanted, found = getattr(sent, part), getattr(arrived, part)
+            if isinstance(wanted, dict):
+                expect_rows([found], [wanted], part)
+            else:
+                assert found == wanted
+
+
+def test_what_a_double_cannot_hold_travels_as_text():
+    after = {"a": 2**53, "b": 2**53 + 1, "c": Decimal("1.10"), "d": b"\xff", "e": 2.0, "f": None}
+    (record,) = through(PLAIN, [Record(b"1", after=after)])
+    assert repr(record.after) == repr(
+        {"a": 2**53, "b": "9007199254740993", "c": "1.10", "d": "/w==", "e": 2, "f": None}
+    )
+
+
+@pytest.mark.parametrize("depth", [29, 30, 31, 200])
+def test_data_too_deep_for_protobuf_travels_as_json(depth):
+    after = {"leaf": 1}
+    for _ in range(depth - 1):
+        after = {"in": after}
+    assert as_fields(through(PLAIN, [Record(b"1", after=after)])[0].after) == after
+
+
+def test_rows_stay_columns_when_packed():
+    rows = Rows({"a": [1, 2], "b": ["x", None]})
+    batch = Batch.uniform([b"1", b"2"], Operation.SNAPSHOT, {}, [None, None], rows)
+    arrived = run.read_records([PACKED.records(batch)] * 2)
+    assert arrived.afters == Rows({"a": [1, 2, 1, 2], "b": ["x", None, "x", None]})
+
+
+@given(records_of(scalars), st.sampled_from([PLAIN, PACKED]))
+def test_the_host_sees_positions_without_decoding(records, form):
+    message = form.records(Batch.of(records))
+    parcel = run.Parcel(message)
+    assert [parcel.position(i) for i in range(parcel.count)] == [r.position for r in records]
+    assert Source.Run.Response.FromString(message).ByteSize() == len(message)
+
+
+@given(st.integers(1, 2**22))
+def test_framing_agrees_with_protobuf(length):
+    columns = bytes(length)
+    assert field_prefix(3, length) + columns == PackedBatch(columns=columns).SerializeToString()
