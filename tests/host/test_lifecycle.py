@@ -33,6 +33,14 @@ def test_a_failure_restarts_the_pipeline_from_the_stored_position(workspace, sid
     assert writes.items("write") == list(range(10))
 
 
+def test_a_plugin_killed_before_its_handshake_is_started_again(workspace):
+    puppets(workspace)
+    launcher = workspace.folder / "plugins/puppet"
+    die_on_first_use = '[ "$CONDUIT_CONNECTOR_ID" = test:in ] && mkdir died && kill -9 $$\n'
+    launcher.write_text(launcher.read_text().replace("exec", die_on_first_use + "exec"))
+    assert "finished, 10 written, 0 rejected, 1 restart" in workspace.run()
+
+
 def test_a_fatal_error_is_not_retried_and_keeps_earlier_work(workspace):
     reads, _ = puppets(workspace, {"fault": "fatal", "faultAt": 6, "once": False})
     assert '"in": beyond repair' in workspace.run(status=1)

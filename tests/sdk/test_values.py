@@ -43,6 +43,11 @@ def test_numbers_keep_their_digits(number):
     assert to_json(from_json(number)).decode() == number
 
 
+def test_only_numbers_that_a_float_would_change_are_decimals():
+    numbers = from_json("[0.00001, 1.0E10, 1.25e1, 1.10, 1e400, 0.1234567890123456789]")
+    assert list(map(type, numbers)) == [float] * 3 + [Decimal] * 3
+
+
 @given(fields_of(scalars))
 def test_every_value_gives_strict_json(fields):
     def refuse(constant):

@@ -163,9 +163,10 @@ def _upsert(db: sqlite3.Connection, table: str, key_columns: Sequence[str], rows
     columns = rows.columns
     on_conflict = ""
     if key_columns:
-        changed = [column for column in columns if column not in key_columns] or key_columns
-        changes = ", ".join(f"{column} = excluded.{column}" for column in map(quote, changed))
-        on_conflict = f"ON CONFLICT ({quote_all(key_columns)}) DO UPDATE SET {changes}"
+        changed = [quote(column) for column in columns if column not in key_columns]
+        changes = ", ".join(f"{column} = excluded.{column}" for column in changed)
+        action = f"UPDATE SET {changes}" if changed else "NOTHING"
+        on_conflict = f"ON CONFLICT ({quote_all(key_columns)}) DO {action}"
     # OR FAIL spares SQLite a journal for each statement.
     insert = f"INSERT OR FAIL INTO {quote(table)} ({quote_all(columns)}) VALUES"
     row = f"({', '.join('?' * len(columns))})"

@@ -50,9 +50,10 @@ def write(schema: Schema, name: str, record: Record) -> None:
             rows.update(old_identity, identity)
         rows.delete(old_identity)
     # Not an upsert, which would check NOT NULL against the fields that an update leaves out.
-    values = key | after | identity
-    if not rows.update(identity, cleared | values):
-        rows.insert(cleared | values)
+    values = cleared | key | after | identity
+    changed = {column: value for column, value in values.items() if column not in identity}
+    if not (rows.update(identity, changed) if changed else rows.exists(identity)):
+        rows.insert(values)
     return None
 
 

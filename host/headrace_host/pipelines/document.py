@@ -52,7 +52,9 @@ def parse_pipeline(member: Member) -> PipelineSpec:
     node = member[1]
     fields = node.fields(_PIPELINE_FIELDS, required=["connectors"])
     pipeline_id = _id(member, fields)
-    stopped = "status" in fields and fields["status"].choice(("running", "stopped")) == "stopped"
+    stopped = False
+    if (status := fields.get("status")) and status.text():
+        stopped = status.choice(("running", "stopped")) == "stopped"
     _refuse_processors(fields)
     connectors = _connectors(fields["connectors"])
     dead_letters = _dead_letters(fields[DEAD_LETTER_ID]) if DEAD_LETTER_ID in fields else None

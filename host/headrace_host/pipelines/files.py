@@ -82,10 +82,10 @@ def _documents(file: Path) -> Iterator[Node]:
     except yaml.reader.ReaderError as error:
         raise InvalidPipeline(f"{file}: byte {error.position} is not UTF-8 text") from None
     except yaml.MarkedYAMLError as error:
-        raise InvalidPipeline(_describe(file, error)) from None
+        raise InvalidPipeline(_describe(file, error, content.getvalue())) from None
 
 
-def _describe(file: Path, error: yaml.MarkedYAMLError) -> str:
+def _describe(file: Path, error: yaml.MarkedYAMLError, content: bytes) -> str:
     """Leaves out the line's text, which may hold a secret."""
     line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
     problem = str(error.problem)
@@ -95,6 +95,9 @@ def _describe(file: Path, error: yaml.MarkedYAMLError) -> str:
         problem += f", {error.context} from line {error.context_mark.line + 1}"
     elif "mapping values" in problem:
         problem += "; check the indentation and the line above, and quote a value that holds `: `"
+    if (at := content.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+        number = content.count(b"\n", 0, at) + 1
+        problem += f"; line {number} has a no-break space, which YAML does not take for a space"
     return f"{file}{line}: not valid YAML: {problem}"
 
 

@@ -5,8 +5,7 @@ import logging
 import queue
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Literal, Self, TypeAlias, cast
+from typing import Any, Literal, Self, TypeAlias
 
 import grpc
 from google.protobuf.message_factory import GetMessageClass
@@ -44,6 +43,9 @@ class Plugin:
         self._service = f"connector.v2.{role.capitalize()}Plugin"
         self._log = log or logging.getLogger(f"headrace.{connector_id}")
         self._announcement = Announcement()
+        self._specification: Specification | None = None
+        self._connection: Any = None
+        self._connecting = threading.Lock()
         environment = {
             "CONDUIT_CONNECTOR_ID": connector_id,
             # A Go plugin will not start without these two. No schema service listens there.
@@ -59,10 +61,12 @@ class Plugin:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    @cached_property
+    @property
     def specification(self) -> Specification:
-        response = self._call("connector.v2.SpecifierPlugin", "Specify")
-        return cast(Specification, response.specification)
+        if self._specification is None:
+            response = self._call("connector.v2.SpecifierPlugin", "Specify")
+            self._specification = response.specification
+        return self._specification
 
     @property
     def parameters(self) -> Mapping[str, Parameter]:
@@ -112,21 +116,22 @@ class Plugin:
 
     def close(self) -> None:
         """Ends the process: politely if it answers, and for certain."""
-        connected = "_channel" in vars(self)
-        if connected:
+        channel, self._connection = self._connection, None
+        if channel:
             with contextlib.suppress(grpc.RpcError):  # a Go plugin exits instead of answering
-                self._channel.unary_unary("/plugin.GRPCController/Shutdown")(b"", _EXIT_SECONDS)
-            self._channel.close()
-            del self._channel
-        self.process.close(_EXIT_SECONDS if connected else 0)
+                channel.unary_unary("/plugin.GRPCController/Shutdown")(b"", _EXIT_SECONDS)
+            channel.close()
+        self.process.close(_EXIT_SECONDS if channel else 0)
 
-    @cached_property
+    @property
     def _channel(self) -> Any:
-        options = [*transport.GRPC_OPTIONS, ("grpc.default_authority", "localhost")]
-        channel: Any = grpc.insecure_channel(self.process.address(), options)
-        printed = channel.unary_stream("/plugin.GRPCStdio/StreamStdio")(b"")
-        threading.Thread(target=self._relay_prints, args=[printed], daemon=True).start()
-        return channel
+        with self._connecting:
+            if self._connection is None:
+                options = [*transport.GRPC_OPTIONS, ("grpc.default_authority", "localhost")]
+                self._connection = grpc.insecure_channel(self.process.address(), options)
+                printed = self._connection.unary_stream("/plugin.GRPCStdio/StreamStdio")(b"")
+                threading.Thread(target=self._relay_prints, args=[printed], daemon=True).start()
+            return self._connection
 
     def _relay_prints(self, messages: Iterator[bytes]) -> None:
         with contextlib.suppress(grpc.RpcError):

@@ -3,12 +3,12 @@
 import contextlib
 import logging
 import os
-import queue
 import re
 import signal
 import subprocess
 import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from typing import IO
 
 from headrace.client import logs
@@ -37,7 +37,7 @@ class PluginProcess:
     ) -> None:
         self._log = log
         self._last_words = ""
-        self._handshakes: queue.SimpleQueue[re.Match[str] | None] = queue.SimpleQueue()
+        self._handshake: Future[re.Match[str] | None] = Future()
         folder = transport.make_socket_dir()
         self._watchdog = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHDOG, folder],
@@ -77,8 +77,8 @@ class PluginProcess:
     def address(self) -> str:
         """Where the plugin listens, as a gRPC target."""
         try:
-            handshake = self._handshakes.get(timeout=_HANDSHAKE_SECONDS)
-        except queue.Empty:
+            handshake = self._handshake.result(_HANDSHAKE_SECONDS)
+        except TimeoutError:
             raise PluginError(f"the plugin did not start within {_HANDSHAKE_SECONDS} s") from None
         if handshake is None:
             cause = self.cause_of_death(1) or "the plugin closed its output"
@@ -125,7 +125,7 @@ class PluginProcess:
         while not handshake and (line := stream.readline(_LONGEST_LINE)):
             if not (handshake := _HANDSHAKE.fullmatch(line.decode(errors="replace").strip())):
                 logs.relay(line, self._log)
-        self._handshakes.put(handshake)
+        self._handshake.set_result(handshake)
         self._relay(stream)
 
     def _relay(self, stream: IO[bytes]) -> None:

@@ -11,9 +11,14 @@ from headrace.record import Data, Fields
 
 
 def _exact_number(text: str) -> float | Decimal:
-    """A float if it would be written back as it was read; otherwise a decimal, such as 1.10."""
+    """A float if that has the same digits; otherwise a decimal, as for 1.10."""
     number = float(text)
-    return number if repr(number) == text else Decimal(text)
+    if repr(number) == text:
+        return number
+    exact, nearest = Decimal(text), Decimal(repr(number))
+    # With an exponent, trailing zeros are only a matter of notation.
+    same = exact == nearest if "e" in text.lower() else not exact.compare_total(nearest)
+    return number if same else exact
 
 
 _encoder = msgspec.json.Encoder(decimal_format="number")

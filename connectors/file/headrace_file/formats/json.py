@@ -1,6 +1,7 @@
 """The formats that have one JSON object on each line."""
 
 import contextlib
+import re
 from abc import abstractmethod
 from operator import itemgetter
 
@@ -62,4 +63,6 @@ def _explain(line: bytes, error: ValueError) -> str:
         return "not UTF-8 text"
     if line.lstrip().startswith(b"[") or line.strip() == b"{":
         return "not a JSON object on one line; JSON Lines has no array around it and no indentation"
+    if re.search(rb":\s*(NaN|-?Infinity)\s*[,}]", line):
+        return "JSON has no NaN or Infinity; write null, or put the word in quotes"
     return str(error)
