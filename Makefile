@@ -11,7 +11,7 @@ test: .venv/.with-test
 	$(BIN)/pytest -q -n 3 --dist worksteal -m "not integration"
 
 test-integration: setup
-	$(BIN)/pytest -q -m integration $(if $(ONLY),-k $(ONLY))
+	$(BIN)/pytest -q -n 2 --dist loadfile -m integration $(if $(ONLY),-k $(ONLY))
 
 setup: .venv/.with-all
 
@@ -22,10 +22,12 @@ lint: setup
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/buf lint
 	$(BIN)/python tools/generate_stubs.py --check
+	$(BIN)/python tools/generate_tables.py --check
 
 format: setup
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
+	$(BIN)/python tools/generate_tables.py
 
 proto: setup
 	$(BIN)/python tools/generate_stubs.py

@@ -28,4 +28,4 @@ for name in ("planets", "orders"):
     for row in rows:
         table.add_row(*map(str, row))
     print(table)
-print("The database is dist/demo/demo.db, and the pipelines are in examples/demo/pipeline.yml.")
+print("Database: dist/demo/demo.db\nPipelines: examples/demo/pipeline.yml")

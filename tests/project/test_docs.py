@@ -1,0 +1,72 @@
+"""The examples in the docs run, and their links lead somewhere."""
+
+import dbm.dumb
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+import headrace
+from tests.support.host import query
+
+ROOT = Path(__file__).parents[2]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("connectors/*/README.md")),
+]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def run_example(workspace, page, *options, **popen):
+    (workspace.folder / "pipeline.yml").write_text(blocks(page, "yaml")[0])
+    return workspace.run(*options, **popen)
+
+
+def test_the_readme_pipeline(workspace):
+    (workspace.folder / "orders.csv").write_text("id,total\n1,9.90\n")
+    run_example(workspace, "README.md")
+    assert query(workspace.folder / "shop.db", "SELECT * FROM orders") == [("1", "9.90")]
+
+
+def test_the_pipeline_with_dead_letters(workspace):
+    (workspace.folder / "events.jsonl").write_text('{"a":1}\nbroken\n')
+    assert "1 written, 1 rejected" in run_example(
+        workspace, "docs/pipelines.md", "--until-idle=0.5"
+    )
+
+
+def test_the_generator_pipeline(workspace):
+    assert run_example(workspace, "connectors/generator/README.md").count("record=") == 20
+
+
+def test_the_example_connector(workspace):
+    page = "docs/writing-a-connector.md"
+    script = workspace.folder / "plugins/demo"
+    script.parent.mkdir()
+    script.write_text(blocks(page, "python")[0])
+    script.chmod(0o755)
+    run_example(workspace, page, env={**os.environ, "PATH": str(Path(sys.executable).parent)})
+    with dbm.dumb.open(workspace.folder / "squares") as db:
+        assert b'{"square":144}' in db[b"12"]
+    assert len(script.read_text().splitlines()) <= 40
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        text = (page.parent / (target or page.name)).read_text()
+        headings = re.findall(r"(?m)^#+ (.*)", text)
+        assert not anchor or anchor in [
+            re.sub(r"[^\w-]", "", h.lower().replace(" ", "-")) for h in headings
+        ]
+
+
+def test_everything_public_is_documented():
+    text = (ROOT / "docs/writing-a-connector.md").read_text()
+    assert [name for name in headrace.__all__ if name not in text] == ["__version__"]

@@ -1,0 +1,38 @@
+"""State and positions as releases have stored them. These samples never change."""
+
+import contextlib
+import sqlite3
+
+from headrace.testing import RunningSource
+from tests.support.host import destination, pipeline, query, source
+from tests.support.plugins import builtin
+
+STATE_1 = """
+CREATE TABLE connectors (
+    pipeline TEXT NOT NULL, connector TEXT NOT NULL, plugin TEXT NOT NULL, role TEXT NOT NULL,
+    public_settings TEXT NOT NULL, settings_salt BLOB NOT NULL, settings_hash BLOB NOT NULL,
+    position BLOB, PRIMARY KEY (pipeline, connector)
+);
+INSERT INTO connectors VALUES
+    ('test', 'in', 'generator', 'source', '{"ms": "1"}', x'00', x'00', CAST('generator/1:7' AS BLOB));
+PRAGMA user_version = 1;
+"""
+
+
+def test_state_1_with_a_generator_position_1(workspace):
+    (workspace.folder / ".headrace").mkdir()
+    with contextlib.closing(sqlite3.connect(workspace.folder / ".headrace/state.db")) as db:
+        db.executescript(STATE_1)
+    out = destination("sqlite", path="db", table="t")
+    workspace.write(pipeline(source("generator", ms=1, recordCount=9), out))
+    workspace.run()
+    assert query(workspace.folder / "db", "SELECT id FROM t") == [(8,), (9,)]
+
+
+def test_file_position_1(tmp_path):
+    (tmp_path / "in").write_bytes(b"a\nb\n")
+    with RunningSource(builtin("file"), {"path": str(tmp_path / "in")}) as file:
+        (record,) = file.start(b"f1:46b9af46:1b7e77b9131d:9846f2:1a2d722714f:4:18572a97:-:1").read(
+            1
+        )
+    assert (record.key, record.after) == (b"1b7e77b9131d:0000000002", b"b")
