@@ -17,7 +17,7 @@ import psutil
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 _WARM_UP = 0.2
 _POLL_SECONDS = 0.02
-_POLLS_PER_CENSUS = 10
+_POLLS_PER_CENSUS = 25
 _STALL_SECONDS = 120
 
 Contender = Callable[[Path], list[str]]
@@ -47,7 +47,9 @@ class Result(NamedTuple):
     cpu: float
     """Microseconds a record, in all of the contender's processes, start-up included."""
     memory: float
-    """The peak of their summed resident sizes, in MB."""
+    """The peak of their summed resident sizes, in MB. A shared library counts once for each."""
+    proportional: float
+    """The same with each shared page counted once (PSS)."""
 
 
 def race(
@@ -66,17 +68,15 @@ def race(
             shutil.rmtree(folder)
 
     print(f"\n{title}: {total:,} records, median of {ROUNDS}\n")
-    print("| Contender | Records/s | Ratio | Seconds in all | CPU µs/record | Memory MB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Contender | Records/s | Ratio | Seconds in all | CPU µs/record | RSS MB | PSS MB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     ours = next(iter(results.values()))
     for name, runs in results.items():
         ratio = median(a.rate / b.rate for a, b in zip(ours, runs, strict=True))
-        rate, seconds, cpu, memory = map(median, zip(*runs, strict=True))
+        rate, seconds, cpu, rss, pss = map(median, zip(*runs, strict=True))
         shown = "" if runs is ours else f"{ratio:.2f}"
-        print(
-            f"| {name} | {rate:,.0f} | {shown} | {seconds:.1f} | {cpu:.1f} | {memory:.0f} |",
-            flush=True,
-        )
+        figures = f"{seconds:.1f} | {cpu:.1f} | {rss:.0f} | {pss:.0f}"
+        print(f"| {name} | {rate:,.0f} | {shown} | {figures} |", flush=True)
 
 
 class _Census:
@@ -85,19 +85,21 @@ class _Census:
     def __init__(self, pid: int) -> None:
         self._root = psutil.Process(pid)
         self._cpu: dict[int, float] = {}
-        self.peak_memory = 0
+        self.peak_memory = self.peak_proportional = 0
 
     @property
     def cpu_seconds(self) -> float:
         return sum(self._cpu.values())
 
     def take(self) -> None:
-        memory = 0
+        memory = proportional = 0
         for process in (self._root, *self._root.children(recursive=True)):
             with contextlib.suppress(psutil.NoSuchProcess):
                 self._cpu[process.pid] = sum(process.cpu_times()[:2])
-                memory += process.memory_info().rss
+                usage = process.memory_full_info()
+                memory, proportional = memory + usage.rss, proportional + usage.pss
         self.peak_memory = max(self.peak_memory, memory)
+        self.peak_proportional = max(self.peak_proportional, proportional)
 
 
 def _run(command: list[str], folder: Path, total: int, finish: Finish) -> Result:
@@ -128,4 +130,10 @@ def _run(command: list[str], folder: Path, total: int, finish: Finish) -> Result
     warm = [sample for sample in samples[:-1] if sample[1] >= total * _WARM_UP]
     since, done = warm[0] if warm else samples[0]
     rate = (total - done) / (ended - since)
-    return Result(rate, ended - started, census.cpu_seconds / total * 1e6, census.peak_memory / 1e6)
+    return Result(
+        rate,
+        ended - started,
+        census.cpu_seconds / total * 1e6,
+        census.peak_memory / 1e6,
+        census.peak_proportional / 1e6,
+    )

@@ -47,6 +47,7 @@ def run(scratch: Path) -> None:
         "Headrace": partial(
             hosts.headrace, source=source, destination=("sqlite", {"path": "out.db"})
         ),
-        "Bare loop": lambda _: [sys.executable, bare, str(path), "out.db"],
+        "Bare loop, no key": lambda _: [sys.executable, bare, str(path), "out.db"],
+        "Bare loop, keyed": lambda _: [sys.executable, bare, str(path), "out.db", "--keyed"],
     }
     race("CSV to SQLite", datasets.FLIGHTS * COPIES, FlightsTable(path), contenders, scratch)

@@ -1,6 +1,8 @@
-"""The bare loop: `csv` and `executemany` in one process, into a table with no key.
+"""The bare loop: `csv` and `executemany` in one process.
 
-Usage: csv_to_sqlite.py CSV DATABASE
+Usage: csv_to_sqlite.py CSV DATABASE [--keyed]
+
+Keyed, it upserts by line number, so that running it again adds nothing, as with Headrace.
 """
 
 import csv
@@ -9,14 +11,16 @@ import sys
 from itertools import islice
 from pathlib import Path
 
+db = sqlite3.connect(sys.argv[2])
+db.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
 with Path(sys.argv[1]).open(newline="") as file:
-    rows = csv.reader(file)
-    names = next(rows)
-    db = sqlite3.connect(sys.argv[2])
-    db.executescript(
-        "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL"
-    )
+    reader = csv.reader(file)
+    names = next(reader)
+    rows = iter(reader)
+    if "--keyed" in sys.argv:
+        names.append("_key PRIMARY KEY")
+        rows = ([*row, f"flights.csv:{line:010}"] for line, row in enumerate(reader))
     db.execute(f"CREATE TABLE flights ({', '.join(names)})")
-    insert = f"INSERT INTO flights VALUES ({', '.join('?' * len(names))})"
+    insert = f"INSERT OR REPLACE INTO flights VALUES ({', '.join('?' * len(names))})"
     while db.executemany(insert, islice(rows, 20_000)).rowcount > 0:
         db.commit()

@@ -117,4 +117,4 @@ class PipelineState:
 def _hash(settings: Mapping[str, str], salt: bytes) -> bytes:
     # A slow hash, because the rest of the settings is stored beside it and passwords are short.
     text = json.dumps(settings, sort_keys=True).encode()
-    return hashlib.scrypt(text, salt=salt, n=2**12, r=8, p=1, dklen=32)
+    return hashlib.pbkdf2_hmac("sha256", text, salt, 20_000)

@@ -14,7 +14,7 @@ CREATE TABLE connectors (
     position BLOB, PRIMARY KEY (pipeline, connector)
 );
 INSERT INTO connectors VALUES
-    ('test', 'in', 'generator', 'source', '{"ms": "1"}', x'00', x'00', CAST('generator/1:7' AS BLOB));
+    ('test', 'in', 'generator', 'source', '{}', x'00', x'00', CAST('generator/1:7' AS BLOB));
 PRAGMA user_version = 1;
 """
 

@@ -212,7 +212,6 @@ class Flow:
                     if done():
                         return
                     self._changed.wait()
-                self._changed.notify_all()  # the sources have room again
                 finished = done()  # under load there is always more to settle
             self._settle(spans)
             del spans  # they hold the messages
@@ -248,6 +247,8 @@ class Flow:
             if error:
                 raise error
             self._update_idleness()
+            self._ledger.release(spans)
+            self._changed.notify_all()
 
     def _write_letters(self, letters: list[Record]) -> None:
         assert self._crew.pipeline.dead_letters

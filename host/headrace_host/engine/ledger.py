@@ -96,7 +96,7 @@ class Ledger:
                 awaited.popleft()
 
     def take_answered(self) -> list[Span]:
-        """What has become ready to ack, in each source's order. This frees its budget."""
+        """What has become ready to ack, in each source's order."""
         spans = []
         for account in self._accounts.values():
             while account.entries:
@@ -108,5 +108,10 @@ class Ledger:
                 if stop < entry.parcel.count:
                     break
                 account.entries.popleft()
-                account.size -= len(entry.parcel.message) + _OVERHEAD
         return spans
+
+    def release(self, spans: Iterable[Span]) -> None:
+        """Gives the budget back for the messages that these spans finish."""
+        for entry, _, stop in spans:
+            if stop == entry.parcel.count:
+                self._accounts[entry.source].size -= len(entry.parcel.message) + _OVERHEAD
