@@ -8,6 +8,7 @@ Keyed, it upserts by line number, so that running it again adds nothing, as with
 import csv
 import sqlite3
 import sys
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ db.executescript("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA sy
 with Path(sys.argv[1]).open(newline="") as file:
     reader = csv.reader(file)
     names = next(reader)
-    rows = iter(reader)
+    rows: Iterator[list[str]] = reader
     if "--keyed" in sys.argv:
         names.append("_key PRIMARY KEY")
         rows = ([*row, f"flights.csv:{line:010}"] for line, row in enumerate(reader))

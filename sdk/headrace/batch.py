@@ -45,6 +45,39 @@ class Rows(Sequence[Fields]):
         return Rows(picked) if isinstance(index, slice) else picked
 
 
+class DelimitedRows(Rows):
+    """Rows of text cells that are still one string each, and are split when first read.
+
+    They travel unsplit, so the cells of a CSV file are made once, in the destination.
+    """
+
+    __slots__ = ("_split", "lines", "names", "separator")
+
+    def __init__(self, names: Sequence[str], separator: str, lines: Sequence[str]) -> None:
+        """Each line has one cell for each name, and the separator is in no cell."""
+        self.names, self.separator, self.lines = names, separator, lines
+        self._split: dict[str, Sequence[Any]] | None = None
+
+    @property
+    def columns(self) -> dict[str, Sequence[Any]]:  # type: ignore[override]
+        if self._split is None:
+            cells = self.separator.join(self.lines).split(self.separator) if self.lines else []
+            self._split = {name: cells[i :: len(self.names)] for i, name in enumerate(self.names)}
+        return self._split
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __iter__(self) -> Iterator[Fields]:
+        rows = map(str.split, self.lines, repeat(self.separator))
+        return map(dict, map(zip, repeat(self.names), rows))
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return DelimitedRows(self.names, self.separator, self.lines[index])
+        return dict(zip(self.names, self.lines[index].split(self.separator), strict=True))
+
+
 @dataclass(slots=True)
 class Batch(Sequence[Record]):
     """A sequence of records, held as six columns of equal length.
@@ -143,6 +176,9 @@ def group_indexes(labels: Iterable[T]) -> dict[T, list[int]]:
 
 
 def _join(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    texts = [part for part in parts if isinstance(part, DelimitedRows)]
+    if len(texts) == len(parts) and is_uniform([(part.names, part.separator) for part in texts]):
+        return DelimitedRows(texts[0].names, texts[0].separator, _join([t.lines for t in texts]))
     tables = [part.columns for part in parts if isinstance(part, Rows)]
     if len(tables) == len(parts) and is_uniform(list(map(tuple, tables))):
         return Rows({name: _join([table[name] for table in tables]) for name in tables[0]})

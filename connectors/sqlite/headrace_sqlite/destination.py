@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from headrace import Batch, Destination, DestinationConfig, Fatal, Reject, Retry, Template, setting
-from headrace.batch import group_indexes, is_uniform
+from headrace.batch import DelimitedRows, group_indexes, is_uniform
 from headrace.changes import BadRecord
 from headrace_sqlite import bulk, single
 from headrace_sqlite.checkpoints import Checkpointer
@@ -16,6 +16,8 @@ _BY_COLLECTION = Template('{{ index .Metadata "opencdc.collection" }}')
 _OUTAGES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PROTOCOL")
 _RECORD_FAULTS = ("SQLITE_CONSTRAINT", "SQLITE_MISMATCH", "SQLITE_TOOBIG", "SQLITE_ERROR")
 _PARTS = 16
+# Split and written this many at a time, the cells stay in the CPU's cache.
+_DELIMITED_ROWS = 1024
 
 
 class SqliteConfig(DestinationConfig):
@@ -77,7 +79,9 @@ class SqliteDestination(Destination[SqliteConfig]):
             db.execute("BEGIN IMMEDIATE")
             self._schema.forget()  # someone else may have changed it
             for name, indexes in _by_table(tables):
-                reasons |= self._write(name, records.select(indexes), indexes)
+                own = records.select(indexes)
+                size = _DELIMITED_ROWS if isinstance(own.afters, DelimitedRows) else len(own)
+                reasons |= self._write_in_parts(name, own, indexes, size)
         return reasons
 
     def _write(self, table: str, records: Batch, indexes: Sequence[int]) -> dict[int, str]:
@@ -105,7 +109,11 @@ class SqliteDestination(Destination[SqliteConfig]):
         self._schema.forget()
         if len(records) == 1:
             return {indexes[0]: reason}
-        size = -(-len(records) // _PARTS)
+        return self._write_in_parts(table, records, indexes, -(-len(records) // _PARTS))
+
+    def _write_in_parts(
+        self, table: str, records: Batch, indexes: Sequence[int], size: int
+    ) -> dict[int, str]:
         reasons: dict[int, str] = {}
         for start in range(0, len(records), size):
             part = slice(start, start + size)

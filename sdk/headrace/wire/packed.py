@@ -9,7 +9,7 @@ from uuid import UUID
 
 import ormsgpack
 
-from headrace.batch import Batch, Rows, is_blank, is_uniform
+from headrace.batch import Batch, DelimitedRows, Rows, is_blank, is_uniform
 from headrace.record import Data, Metadata, Operation
 
 _MICROSECOND = timedelta(microseconds=1)
@@ -67,6 +67,8 @@ def unpack(packed: bytes) -> Batch:
 
 
 def _pack_data(column: Sequence[Data]) -> Any:
+    if isinstance(column, DelimitedRows):
+        return [column.separator, column.names, column.lines]
     if isinstance(column, Rows):
         return column.columns
     if is_blank(column):
@@ -80,6 +82,9 @@ def _pack_data(column: Sequence[Data]) -> Any:
 def _unpack_data(column: Any, count: int) -> Sequence[Data]:
     if isinstance(column, dict):
         return Rows(column)
+    if column and isinstance(column[0], str):
+        separator, names, lines = column
+        return DelimitedRows(names, separator, lines)
     return column or [None] * count
 
 

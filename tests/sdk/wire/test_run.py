@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Record, Rows
+from headrace.batch import DelimitedRows
 from headrace.testing.trial import expect_rows
 from headrace.values import as_fields
 from headrace.wire import run
@@ -64,6 +65,15 @@ def test_rows_stay_columns_when_packed():
     batch = Batch.uniform([b"1", b"2"], Operation.SNAPSHOT, {}, [None, None], rows)
     arrived = run.read_records([PACKED.records(batch)] * 2)
     assert arrived.afters == Rows({"a": [1, 2, 1, 2], "b": ["x", None, "x", None]})
+
+
+@pytest.mark.parametrize("form", [PLAIN, PACKED])
+def test_delimited_rows_arrive_as_their_cells(form):
+    rows = DelimitedRows(["a", "b"], ";", ["1;x,y", ";é"])
+    batch = Batch.uniform([b"1", b"2"], Operation.CREATE, {}, [None, None], rows)
+    arrived = run.read_records([form.records(batch), form.records(batch), form.records(batch[1:])])
+    assert list(arrived.afters) == [{"a": "1", "b": "x,y"}, {"a": "", "b": "é"}] * 2 + [rows[1]]
+    assert list(run.read_records([form.records(batch)] * 2).afters) == list(rows) * 2
 
 
 @given(records_of(scalars), st.sampled_from([PLAIN, PACKED]))

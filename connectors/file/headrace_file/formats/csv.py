@@ -4,9 +4,10 @@ import csv
 import logging
 from collections.abc import Iterator, Sequence
 from itertools import repeat
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from headrace import Fatal, Record, Rows
+from headrace.batch import DelimitedRows
 from headrace.suggest import did_you_mean
 from headrace_file.formats import csv_layout
 from headrace_file.formats.base import Decoded, Decoder, Supply, match_field
@@ -48,46 +49,41 @@ class CsvDecoder(Decoder):
         return layout.preamble
 
     def decode(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
-        if columns := self._as_columns(lines):
-            keys = {name: columns[name] for name in self._key_fields}
-            return self.every_line(first, Rows(columns), Rows(keys) if keys else None)
-        return self._row_by_row(lines, first, supply)
-
-    def _as_columns(self, lines: list[bytes]) -> dict[str, Sequence[Any]] | None:
-        """Returns None unless every line is one well-formed row that is not blank."""
-        names = self._layout.names
         try:
-            columns = self._split(lines) or self._parse(lines)
+            rows = self._unsplit(lines) or self._parsed(lines)
         except (csv.Error, ValueError):
+            rows = None
+        if rows is None:
+            return self._row_by_row(lines, first, supply)
+        if self._nulls:
+            rows = Rows({name: self._with_nulls(cells) for name, cells in rows.columns.items()})
+        keys = {name: rows.columns[name] for name in self._key_fields}
+        return self.every_line(first, rows, Rows(keys) if keys else None)
+
+    def _unsplit(self, lines: list[bytes]) -> Rows | None:
+        """For lines that need no parser: no quotes, none blank, and all as wide as the header."""
+        separator, names = self._layout.separator, self._layout.names
+        text = b"".join(lines).decode(self.config.encoding)
+        if '"' in text or self._layout.spaced or len(names) < 2 or not all(names):
             return None
-        if len(columns) != len(names) or len(columns[0]) != len(lines):
+        rows = text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
+        widths = set(map(str.count, rows, repeat(separator)))
+        if widths != {len(names) - 1} or any(map(bytes.isspace, lines)):
             return None
-        if not any(map(all, columns)) and not all(map(any, zip(*columns, strict=True))):
+        if separator * (len(names) - 1) in rows:
             return None
-        if len(names) == 1 and any(map(bytes.isspace, lines)):
+        return DelimitedRows(names, separator, rows)
+
+    def _parsed(self, lines: list[bytes]) -> Rows | None:
+        """For lines that are each one well-formed row, and not blank."""
+        names = self._layout.names
+        rows = list(self._layout.reader(map(bytes.decode, lines, repeat(self.config.encoding))))
+        if len(rows) != len(lines) or not all(map(any, rows)) or any(map(bytes.isspace, lines)):
             return None
-        named = list(zip(names, columns, strict=True))
+        named = list(zip(names, zip(*rows, strict=True), strict=True))
         if any(any(cells) for name, cells in named if not name):
             return None
-        return {name: self._with_nulls(cells) for name, cells in named if name}
-
-    def _split(self, lines: list[bytes]) -> Sequence[Sequence[str]] | None:
-        """Without quotes, one split gives every cell in half the time of the csv module."""
-        separator, width = self._layout.separator, len(self._layout.names)
-        text = b"".join(lines).decode(self.config.encoding)
-        if "\r" in text:
-            text = text.replace("\r\n", "\n")
-        if '"' in text or "\r" in text or self._layout.spaced:
-            return None
-        # Each line end becomes a cell, so the rows are all of a width if those cells line up.
-        cells = text.replace("\n", f"{separator}\n{separator}").split(separator)
-        if cells.pop() or cells[width :: width + 1] != ["\n"] * len(lines):
-            return None
-        return [cells[column :: width + 1] for column in range(width)]
-
-    def _parse(self, lines: list[bytes]) -> Sequence[Sequence[str]]:
-        text = map(bytes.decode, lines, repeat(self.config.encoding))
-        return list(zip(*self._layout.reader(text), strict=True))
+        return Rows({name: cells for name, cells in named if name})
 
     def _row_by_row(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
         records: dict[int, Record] = {}
