@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 CONNECTORS := $(notdir $(patsubst %/Makefile,%,$(wildcard connectors/*/Makefile)))
 
+# Tests and benchmarks start hundreds of processes, and each would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-integration setup lint format proto bench build clean
 
 demo: .venv/.with-core
@@ -33,7 +36,6 @@ proto: setup
 	$(BIN)/python tools/generate_stubs.py
 
 bench: setup
-	$(BIN)/python -m compileall -q sdk host connectors
 	$(BIN)/python -m benchmarks $(ONLY)
 
 build: $(CONNECTORS:%=build-%)

@@ -9,10 +9,12 @@ import time
 from collections.abc import Iterator, Sequence
 
 from headrace_host.engine.supervisor import Supervisor
+from headrace_host.engine.tally import Status
 
 log = logging.getLogger("headrace")
 
 _POLL_SECONDS = 0.05
+_STARTING_SECONDS = 1
 
 
 def run_all(supervisors: Sequence[Supervisor], until_idle: float | None) -> None:
@@ -26,14 +28,14 @@ def run_all(supervisors: Sequence[Supervisor], until_idle: float | None) -> None
             events.put(supervisor)
 
     live = set(supervisors)
-    stopping = False
+    stopping: float | None = None
     with _signals_as_none(events):
         for supervisor in supervisors:
             threading.Thread(target=run, args=[supervisor], daemon=True).start()
         while live:
             try:
                 if finished := events.get(timeout=_POLL_SECONDS):
-                    live.remove(finished)
+                    live.discard(finished)
                     continue
                 if stopping:
                     for supervisor in live:
@@ -41,12 +43,24 @@ def run_all(supervisors: Sequence[Supervisor], until_idle: float | None) -> None
                     continue
                 log.info("stopping once the records in flight are written; interrupt again to quit")
             except queue.Empty:
+                if stopping and time.monotonic() > stopping + _STARTING_SECONDS:
+                    live -= _abandon_starters(live)
                 if stopping or until_idle is None or not _idle_for(until_idle, live):
                     continue
                 log.info("stopping after %g s with no records", until_idle)
-            stopping = True
+            stopping = time.monotonic()
             for supervisor in live:
                 supervisor.stop()
+
+
+def _abandon_starters(supervisors: set[Supervisor]) -> set[Supervisor]:
+    """They wait for a lock or a handshake, and have read nothing. Their plugins die with us."""
+    starters = {
+        supervisor for supervisor in supervisors if supervisor.tally.status is Status.STARTING
+    }
+    for supervisor in starters:
+        supervisor.tally.status = Status.STOPPED
+    return starters
 
 
 def _idle_for(seconds: float, supervisors: set[Supervisor]) -> bool:

@@ -14,6 +14,11 @@ COLLECTION: Final = "opencdc.collection"
 CREATED_AT: Final = "opencdc.createdAt"
 READ_AT: Final = "opencdc.readAt"
 SOURCE_ID: Final = "conduit.source.connector.id"
+SCHEMA_KEYS: Final = frozenset(
+    f"opencdc.{part}.schema.{what}"
+    for part in ("key", "payload")
+    for what in ("subject", "version")
+)
 ERROR: Final = "headrace.error"
 """Marks a change that the source could not read, and says why. `after` has the original bytes."""
 IMAGE: Final = "headrace.image"

@@ -17,7 +17,7 @@ class Outlet(Protocol):
     def checkpoint(self, position: bytes) -> None:
         """Has a position stored without a record, to keep a quiet source's place fresh.
 
-        It follows the records that the current `read` returns, and is acked like one of them.
+        It follows the records read so far, those of the current `read` too, and is acked like one.
         A host that lacks checkpoints, such as Conduit, neither stores nor acks it.
         """
 

@@ -1,8 +1,6 @@
 """Keeps a plugin's stdout for the handshake, which a stray `print` would otherwise break."""
 
-import io
 import os
-import sys
 from typing import Final
 
 COOKIE_NAME: Final = "CONDUIT_PLUGIN_MAGIC_COOKIE"
@@ -20,6 +18,3 @@ def reserve_for_handshake() -> None:
     del os.environ[COOKIE_NAME]  # a program that the connector runs is not a plugin
     handshake_fd = os.dup(1)
     os.dup2(2, 1)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Whole lines only, or a print would run into the next log entry.
-        sys.stdout.reconfigure(line_buffering=True, write_through=False, errors="backslashreplace")

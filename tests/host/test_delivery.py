@@ -136,6 +136,14 @@ def test_without_a_queue_a_rejection_stops_the_pipeline_just_before_it(workspace
     assert workspace.position() == b"3"
 
 
+def test_the_default_queue_is_logged_at_any_level_and_takes_the_deepest_record(workspace):
+    (workspace.folder / "in").write_text('{"a":' * 251 + '"core"' + "}" * 251)
+    reader = source("file", path="in", format="jsonl", follow=False)
+    rejecting = destination("sqlite", path="db", table="{{ .Payload.After.none }}")
+    workspace.write(pipeline(reader, rejecting, dead_letters={}))
+    assert "record delivery failed" in workspace.run("--log-level=error")
+
+
 def test_the_window_limits_dead_letters(workspace):
     workspace.write(
         pipeline(

@@ -90,6 +90,26 @@ def test_a_stuck_destination_cannot_hold_up_the_stop(workspace, impatient):
     assert workspace.position() == b"3"
 
 
+def test_a_slow_destination_is_stopped_in_good_order(workspace):
+    slow = {"sdk.rate.perSecond": 50, "sdk.rate.burst": 5}
+    _, writes = puppets(workspace, {"count": 10_000}, slow)
+    host = workspace.start("--stop-timeout=0.5")
+    eventually(lambda: writes.events("write"))
+    host.terminate()
+    assert "test: stopped" in host.finish()
+    assert writes.events("teardown")
+    assert int(workspace.position()) <= writes.items("write")[-1]
+
+
+def test_a_stop_does_not_wait_for_a_plugin_that_never_answers(workspace):
+    puppets(workspace)
+    (workspace.folder / "plugins/puppet").write_text("#!/bin/sh\ntouch started; exec sleep 600\n")
+    host = workspace.start()
+    eventually((workspace.folder / "started").exists)
+    host.terminate()
+    assert host.wait(10) == 0
+
+
 def test_a_stop_ends_an_open_that_waits_for_its_system(workspace):
     reads, _ = puppets(workspace, {"openRetries": 1000})
     host = workspace.start("--until-idle=0")

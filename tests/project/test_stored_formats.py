@@ -32,7 +32,7 @@ def test_state_1_with_a_generator_position_1(workspace):
 def test_file_position_1(tmp_path):
     (tmp_path / "in").write_bytes(b"a\nb\n")
     with RunningSource(builtin("file"), {"path": str(tmp_path / "in")}) as file:
-        (record,) = file.start(b"f1:46b9af46:1b7e77b9131d:9846f2:1a2d722714f:4:18572a97:-:1").read(
-            1
-        )
+        (record,) = file.start(
+            b"f1:lines:46b9af46:1b7e77b9131d:9846f2:1a2d722714f:-:1:e8b7be43"
+        ).read(1)
     assert (record.key, record.after) == (b"1b7e77b9131d:0000000002", b"b")

@@ -9,9 +9,9 @@ from tests.connectors.file.test_conformance import Appending, JsonLines
 from tests.connectors.sqlite.test_sqlite import Driver as Sqlite
 
 SKIPS_ONE = """
-from headrace_file import connector, position
-decode = position.Position.decode
-position.Position.decode = lambda text: decode(text)._replace(line=decode(text).line + 1)
+from headrace_file import connector, source
+resume = source.FileSource._resume
+source.FileSource._resume = lambda self, at: (resume(self, at), self._poll(1))
 """
 ACKS_EARLY = """
 from headrace_file import connector, destination

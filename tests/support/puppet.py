@@ -22,7 +22,7 @@ class Common(headrace.Config):
     journal: Path = setting("Where events go.")
     password: Secret = setting("Turns up in the log and in errors.", default=Secret(""))
     open_retries: int = setting("How often `open` raises Retry.", default=0)
-    fault: str = setting("retry, fatal, crash, empty, exit, block or leak.", default="")
+    fault: str = setting("retry, fatal, crash, empty, exit, block, leak or tick.", default="")
     fault_at: int = setting("The id at which the fault strikes.", default=-1)
     once: bool = setting("Whether it strikes only once in the journal's life.", default=True)
 
@@ -57,12 +57,15 @@ class Actor:
             case "block":
                 time.sleep(3600)
             case "leak":
+                print(self.config.password)
                 logging.getLogger().warning("connecting with %s", self.config.password)
                 raise RuntimeError(f"bad login {self.config.password}")
         raise RuntimeError("a bug")
 
     def tick(self):
         self.note("tick")
+        if self.config.fault == "tick":
+            raise headrace.Fatal("the lease is lost")
 
     def teardown(self):
         self.note("teardown")
@@ -93,6 +96,8 @@ class Source(Actor, headrace.Source[SourceConfig]):
         self.connect(position and position.decode(), self.context.recovery)
         self.next = int(position.split(b"+")[0]) + 1 if position else 0
         self.beats = 0
+        if self.config.checkpoints:
+            self.outlet.checkpoint(b"%d+0" % (self.next - 1))
 
     def read(self, limit, timeout):
         config = self.config

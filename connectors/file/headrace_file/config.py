@@ -34,6 +34,7 @@ class FileSourceConfig(SourceConfig):
         minimum=0,
         maximum=10_000,
     )
+    quotes: bool = setting("For csv: whether double quotes can enclose a value.", default=True)
     columns: list[str] = setting("For csv with no header: the column names.", default=[])
     null_values: list[str] = setting(
         "For csv: the cell values that mean null. Write `empty` for an empty cell.", default=[]
@@ -55,6 +56,7 @@ class FileSourceConfig(SourceConfig):
             "encoding": self.encoding != "utf-8",
             "separator": self.separator,
             "headerLine": self.header_line,
+            "quotes": not self.quotes,
             "columns": self.columns,
             "nullValues": self.null_values,
         }

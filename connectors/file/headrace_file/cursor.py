@@ -1,12 +1,11 @@
 """Which lines of a file are still to be delivered."""
 
-import zlib
 from collections.abc import Callable
 from typing import NamedTuple
 
 from headrace_file.formats import Supply
 from headrace_file.lines import Lines
-from headrace_file.position import BEHIND, CAUGHT_UP, Position
+from headrace_file.position import BEHIND, CAUGHT_UP, Position, fingerprint
 
 
 class Offer(NamedTuple):
@@ -21,18 +20,15 @@ class Cursor:
 
     def __init__(self, lines: Lines, resume: Position | None) -> None:
         self._lines = lines
-        self._done_through = resume.line if resume else 0
-        self._delivered_tail: tuple[int, bytes] | None = None
-        if resume and resume.state not in (BEHIND, CAUGHT_UP):
-            self._done_through -= 1
-            self._delivered_tail = resume.line, resume.state
+        self._preamble = 0
+        self._delivered_tail = (resume.line, resume.state) if resume and resume.is_unended else None
 
     def offer(self, count: int, final: bool, is_whole: Callable[[bytes], bool]) -> Offer:
         """The next lines, about `count` at most."""
         lines = self._lines
         if len(lines.buffer) <= count:
             lines.fill()
-        lines.drop(max(0, self._done_through + 1 - lines.number))
+        lines.drop(max(0, self._preamble + 1 - lines.number))
         if lines.buffer and self._was_delivered(lines.number, lines.buffer[0]):
             lines.drop(1)
         offered = lines.buffer[:count]
@@ -45,13 +41,16 @@ class Cursor:
             return Offer(lines.number, offered, Supply.MORE)
         return Offer(lines.number, [*offered, lines.tail], supply, ends_with_tail=True)
 
-    def skip_through(self, line: int) -> None:
-        self._done_through = max(self._done_through, line)
+    def skip_preamble(self, lines: int) -> None:
+        self._preamble = lines
 
-    def consume(self, offer: Offer, count: int) -> None:
-        self._lines.drop(count)
+    def consume(self, offer: Offer, count: int) -> list[int]:
+        """Returns the digest as it stands after each of these lines."""
+        digests = self._lines.drop(count)
         if offer.ends_with_tail and count == len(offer.lines):
-            self._delivered_tail = self._lines.number, _fingerprint(self._lines.tail)
+            self._delivered_tail = self._lines.number, fingerprint(self._lines.tail)
+            digests.append(self._lines.digest)
+        return digests
 
     def state_at(self, line: int) -> bytes:
         """The state for the position of the last line that was consumed."""
@@ -69,12 +68,8 @@ class Cursor:
 
     def _tail_is_due(self) -> bool:
         number, tail = self._lines.number + len(self._lines.buffer), self._lines.tail
-        return bool(tail) and number > self._done_through and not self._was_delivered(number, tail)
+        return bool(tail) and number > self._preamble and not self._was_delivered(number, tail)
 
     def _was_delivered(self, number: int, line: bytes) -> bool:
         delivered = self._delivered_tail
-        return bool(delivered and delivered[0] == number and delivered[1] == _fingerprint(line))
-
-
-def _fingerprint(line: bytes) -> bytes:
-    return b"%x" % zlib.crc32(line.rstrip(b"\r\n"))
+        return bool(delivered and delivered[0] == number and delivered[1] == fingerprint(line))

@@ -1,38 +1,49 @@
-"""The whole lines of one open file, numbered, with a checksum of all that has been read."""
+"""The whole lines of one open file, numbered, with a digest of those that are done with."""
 
+import bz2
 import codecs
 import gzip
+import io
+import lzma
 import os
-import zlib
+import re
+from collections.abc import Callable
+from copy import copy
+from itertools import accumulate
 from pathlib import Path
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, Self
+from zlib import crc32
 
 from headrace import Fatal
+from headrace_file.config import FileSourceConfig
+from headrace_file.position import Position, begins_with
+
+DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+}
 
 _BLOCK_BYTES = 2**19
 _ANCHOR_BYTES = 1024
-
-
-def open_file(path: Path, rotated: bool) -> BinaryIO:
-    if path.exists() and not path.is_file():
-        raise Fatal(f"{path} is not a regular file")
-    if rotated and path.suffix == ".gz":
-        return cast(BinaryIO, gzip.open(path))
-    return path.open("rb")
-
-
-def checksum(file: BinaryIO, length: int) -> int | None:
-    """That of the next `length` bytes, or None if the file is shorter."""
-    total = 0
-    while length and (block := file.read(min(length, _BLOCK_BYTES))):
-        total, length = zlib.crc32(block, total), length - len(block)
-    return None if length else total
+_PACKED = re.compile(rb"\x1f\x8b\x08|PK\x03\x04|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY")
 
 
 class Lines:
     """Text lines end in LF, CRLF or CR, and keep their ends. Raw lines end in LF, and lose it."""
 
-    def __init__(self, file: BinaryIO, path: Path, as_text: bool, max_bytes: int) -> None:
+    def __init__(self, config: FileSourceConfig, path: Path) -> None:
+        """Opens the configured file, or a rotated one, which may be compressed."""
+        if path.exists() and not path.is_file():
+            raise Fatal(f"{path} is not a regular file")
+        decompress = DECOMPRESSORS.get(path.suffix) if path != config.path else None
+        self._file: BinaryIO = decompress(path) if decompress else path.open("rb")
+        self._as_text, self._max_bytes = config.format != "lines", config.max_record_bytes
+        self.path = path
+        self.stat = os.fstat(self._file.fileno())
+        self._reset()
+
+    def _reset(self) -> None:
         self.buffer: list[bytes] = []
         self.number = 1
         """That of the first line in the buffer."""
@@ -40,11 +51,16 @@ class Lines:
         """A last line that has no line end yet."""
         self.at_end = False
         self.truncated = False
-        self.length = 0
-        self.checksum = 0
-        self.stat = os.fstat(file.fileno())
-        self._file, self._path, self._as_text, self._max_bytes = file, path, as_text, max_bytes
+        self.digest = 0
+        """That of the lines before the buffer."""
+        self._length = 0
         self._head = self._anchor = b""
+
+    def from_the_top(self) -> Self:
+        """Another view of the same open file."""
+        view = copy(self)
+        view._reset()
+        return view
 
     def close(self) -> None:
         self._file.close()
@@ -54,10 +70,30 @@ class Lines:
         """Whether the last `fill` found nothing beyond what it added."""
         return self.at_end or self.truncated
 
-    def drop(self, count: int) -> None:
-        count = min(count, len(self.buffer))
-        del self.buffer[:count]
-        self.number += count
+    def drop(self, count: int) -> list[int]:
+        """Returns the digest as it stands after each line that is dropped."""
+        digests = list(accumulate(map(crc32, self.buffer[:count]), initial=self.digest))
+        self.digest = digests[-1]
+        del self.buffer[:count], digests[0]
+        self.number += len(digests)
+        return digests
+
+    def drop_through(self, line: int) -> bool:
+        """Returns whether the file has that many lines."""
+        while self.number <= line and (self.buffer or not self.exhausted):
+            if not self.buffer:
+                self.fill()
+            self.drop(line + 1 - self.number)
+        return self.number > line
+
+    def seek(self, position: Position) -> bool:
+        """Drops the ended lines up to the position. Returns whether they are the ones it saw."""
+        ended = position.line - position.is_unended
+        if not self.drop_through(ended) or self.digest != position.digest:
+            return False
+        while position.is_unended and not (self.buffer or self.exhausted):
+            self.fill()
+        return not position.is_unended or begins_with([*self.buffer, self.tail][0], position.state)
 
     def fill(self) -> None:
         """Adds a block of lines to the buffer, if the file has any."""
@@ -77,25 +113,24 @@ class Lines:
         rest = block[len(whole) :]
         if len(rest) > self._max_bytes and not whole:
             raise Fatal(
-                f"{self._path}: line {self.number + len(self.buffer)} is longer than the "
+                f"{self.path}: line {self.number + len(self.buffer)} is longer than the "
                 f'{self._max_bytes:,} bytes that the setting "sdk.record.maxBytes" allows'
             )
-        self.tail = self._without_mark(rest, self.length + len(whole)) if at_end else b""
+        self.tail = self._without_mark(rest, self._length + len(whole)) if at_end else b""
         if whole:
-            text = self._without_mark(whole, self.length)
+            text = self._without_mark(whole, self._length)
             self.buffer += (
                 text.splitlines(keepends=True) if self._as_text else text.split(b"\n")[:-1]
             )
             self._head = self._head or whole[:_ANCHOR_BYTES]
             self._anchor = whole[-_ANCHOR_BYTES:]
-            self.length += len(whole)
-            self.checksum = zlib.crc32(whole, self.checksum)
+            self._length += len(whole)
 
     def _read_block(self) -> tuple[bytes, bool]:
         """About a block, up to a line end if there is one in reach; and whether that was all."""
-        if not isinstance(self._file, gzip.GzipFile):
+        if isinstance(self._file, io.BufferedReader):
             self._file.seek(0, os.SEEK_END)  # drops what Python has buffered, which may be stale
-        self._file.seek(self.length)
+        self._file.seek(self._length)
         block = self._file.read(_BLOCK_BYTES)
         if len(block) < _BLOCK_BYTES:
             return block, True
@@ -110,16 +145,20 @@ class Lines:
         return max(end, block.rfind(b"\r", end, -1) + 1) if self._as_text else end
 
     def _without_mark(self, data: bytes, offset: int) -> bytes:
+        if not offset and _PACKED.match(data):
+            raise Fatal(
+                f"{self.path} is compressed or a spreadsheet; unpack it, or save it as text"
+            )
         if offset or not self._as_text:
             return data
         if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise Fatal(f"{self._path} is UTF-16 text; save it as UTF-8")
+            raise Fatal(f"{self.path} is UTF-16 text; save it as UTF-8")
         return data.removeprefix(codecs.BOM_UTF8)
 
     def _still_holds_what_was_read(self) -> bool:
-        if isinstance(self._file, gzip.GzipFile):
+        if not isinstance(self._file, io.BufferedReader):
             return True
-        places = ((0, self._head), (self.length - len(self._anchor), self._anchor))
+        places = ((0, self._head), (self._length - len(self._anchor), self._anchor))
         return all(os.pread(self._file.fileno(), len(data), at) == data for at, data in places)
 
 

@@ -4,73 +4,97 @@ import contextlib
 import os
 import re
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
-from headrace_file.lines import checksum, open_file
-from headrace_file.position import Position
+from headrace_file.config import FileSourceConfig
+from headrace_file.lines import DECOMPRESSORS, Lines
+from headrace_file.position import Position, path_hash
+
+UNREADABLE_SUFFIXES = (".zst", ".zip", ".lz4")
 
 
-class Rotated(NamedTuple):
+class _Rotated(NamedTuple):
     """An earlier generation of the file. These sort from oldest to newest."""
 
     modified: int
     rank: int
     inode: int
     path: Path
+    style: str
+    """Empty if the stamp follows the whole name. Otherwise the stamp's shape."""
 
 
-def rotated_files(path: Path) -> list[Rotated]:
+def find(config: FileSourceConfig, position: Position, only_copies: bool) -> Lines | None:
+    """Opens the file that begins with the lines which the position has seen, just after them."""
+    path = config.path
+    candidates = [path]
+    if position.path_hash == path_hash(path):
+        renamed = [sibling for sibling, stat in _siblings(path) if stat.st_ino == position.inode]
+        copies = [r for r in _rotated_files(path) if r.modified >= position.modified]
+        if position.line:
+            candidates = [*renamed, path, *(copy.path for copy in copies)]
+        else:  # any file matches no lines, so go by the names alone
+            first = [name for name in renamed if name != path] or [
+                c.path for c in copies if not c.style
+            ]
+            candidates = [*first, path]
+    for candidate in dict.fromkeys(candidates):
+        if not (only_copies and candidate == path) and (
+            lines := _open_at(config, candidate, position)
+        ):
+            return lines
+    return None
+
+
+def successors(config: FileSourceConfig, finished: Position) -> list[Path]:
+    """The files that were rotated after the finished one, oldest first."""
+    generations = _rotated_files(config.path)
+    own = next((rotated for rotated in generations if rotated.inode == finished.inode), None)
+    return [
+        rotated.path
+        for rotated in generations
+        # `data_2019.csv` may have nothing to do with `data.csv`, unless ours got such a name too.
+        if rotated.style == (own.style if own else "")
+        and (rotated[:2] > own[:2] if own else rotated.modified > finished.modified)
+        and not _is_packed_copy(config, rotated.path, finished)
+    ]
+
+
+def _rotated_files(path: Path) -> list[_Rotated]:
     """The siblings named like `app.log.1`, `app.log-20270102.gz` or `app.2027-01-02.log`."""
     name, stem, suffix = map(re.escape, (path.name, path.stem, path.suffix))
-    stamp = r"[-._](\d[-\d._T]*)"
-    pattern = re.compile(rf"(?:{name}{stamp}|{stem}{stamp}{suffix})(?:\.gz)?")
+    stamp = r"([-._]\d(?:[-\d._T]*\d)?)"
+    packing = "|".join(map(re.escape, (*DECOMPRESSORS, *UNREADABLE_SUFFIXES)))
+    pattern = re.compile(rf"(?:{name}{stamp}|{stem}{stamp}{suffix})(?:{packing})?")
     found = []
     for sibling, stat in _siblings(path):
         if match := pattern.fullmatch(sibling.name):
             number = int(re.sub(r"\D", "", match[1] or match[2]))
             rank = -number if number < 1000 else number  # counters age upwards, dates downwards
-            found.append(Rotated(stat.st_mtime_ns // 10**6, rank, stat.st_ino, sibling))
+            style = re.sub(r"\d+", "0", match[2] or "")
+            found.append(_Rotated(stat.st_mtime_ns // 10**6, rank, stat.st_ino, sibling, style))
     return sorted(found)
 
 
-def find(path: Path, position: Position) -> tuple[Path, BinaryIO] | None:
-    """Opens the file that begins with the bytes which the position has seen."""
-    renamed = [sibling for sibling, stat in _siblings(path) if stat.st_ino == position.inode]
-    copies = [
-        rotated.path for rotated in rotated_files(path) if rotated.modified >= position.modified
-    ]
-    for candidate in dict.fromkeys([*renamed, path, *copies]):
-        if file := _open_if_it_matches(candidate, candidate != path, position):
-            return candidate, file
-    return None
-
-
-def successor(path: Path, finished: Position) -> Path:
-    """The file to read next: the oldest one that was rotated later, or else the live one."""
-    generations = rotated_files(path)
-    own = [rotated[:2] for rotated in generations if rotated.inode == finished.inode]
-    for rotated in generations:
-        later = rotated[:2] > own[0] if own else rotated.modified > finished.modified
-        if later and not _is_copy(rotated.path, finished):
-            return rotated.path
-    return path
-
-
-def _is_copy(candidate: Path, finished: Position) -> bool:
-    """Whether it holds just what was read, as the compressed form of the same file does."""
-    if candidate.suffix != ".gz" or not (file := _open_if_it_matches(candidate, True, finished)):
+def _is_packed_copy(config: FileSourceConfig, candidate: Path, finished: Position) -> bool:
+    """Whether it is the compressed form of the file that was read to its end."""
+    if candidate.suffix not in DECOMPRESSORS or not (
+        lines := _open_at(config, candidate, finished)
+    ):
         return False
-    with file:
-        file.seek(finished.length)
-        return not file.readline().endswith(b"\n")
+    with contextlib.closing(lines):
+        lines.fill()
+        return not any(map(bytes.strip, lines.buffer))
 
 
-def _open_if_it_matches(candidate: Path, rotated: bool, position: Position) -> BinaryIO | None:
+def _open_at(config: FileSourceConfig, candidate: Path, position: Position) -> Lines | None:
+    if candidate != config.path and candidate.suffix in UNREADABLE_SUFFIXES:
+        return None
     with contextlib.suppress(FileNotFoundError), contextlib.ExitStack() as closing:
-        file = closing.enter_context(open_file(candidate, rotated))
-        if checksum(file, position.length) == position.checksum:
+        lines = closing.enter_context(contextlib.closing(Lines(config, candidate)))
+        if lines.seek(position):
             closing.pop_all()
-            return file
+            return lines
     return None
 
 

@@ -1,5 +1,6 @@
 """Tables as they are in the file, and their growth to fit the records."""
 
+import os
 import re
 import sqlite3
 import string
@@ -53,6 +54,9 @@ class Table:
         for columns in self.unique_keys:
             if set(columns) == wanted:
                 return columns
+        if self.primary_key and set(self.primary_key) < wanted:
+            extra = min(wanted.difference(self.primary_key))
+            raise BadRecord(f'the primary key lacks the key field "{extra}", so rows would merge')
         return self.primary_key or (None if wanted else ())
 
     def others(self, columns: Collection[str]) -> list[str]:
@@ -95,12 +99,14 @@ class Schema:
         stored = [f for f in key_fields if f != RAW_KEY or key_columns is None]
         for field in (*stored, *fields):
             if fold_case(field) not in table.columns:
-                if field == RAW_PAYLOAD:
+                if field == RAW_PAYLOAD and table.primary_key != (RAW_KEY,):
                     raise BadRecord("the payload is not a JSON object")
                 table = self._alter(name, f"ALTER TABLE {quote(name)} ADD COLUMN {quote(field)}")
         if key_columns is None:
             key_columns = tuple(map(fold_case, key_fields))
-            index = quote(f"{name} by {quote_all(key_columns)}")
+            index = quote(
+                f"{name}_key_{os.urandom(4).hex()}"
+            )  # a renamed table keeps its index's name
             create = f"CREATE UNIQUE INDEX {index} ON {quote(name)} ({quote_all(key_columns)})"
             try:
                 table = self._alter(name, create)

@@ -30,6 +30,10 @@ def write(schema: Schema, name: str, record: Record) -> None:
     before = fields_of(record.before, RAW_PAYLOAD)
     if not deleting and record.after is None:
         raise BadRecord("the record has no payload")
+    if RAW_KEY in key and key[RAW_KEY] != after.get(RAW_KEY, key[RAW_KEY]):
+        raise BadRecord(
+            f'field "{RAW_KEY}" clashes with the raw key; make it the key at the source'
+        )
     table, key_columns = schema.prepare(name, list(key), list(after))
     rows = _Rows(schema, table)
 

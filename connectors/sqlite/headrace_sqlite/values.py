@@ -60,6 +60,8 @@ def convert(value: Any, affinity: Affinity, field: str) -> Any:
         if affinity is Affinity.NUMERIC and not _LOOKS_NUMERIC.fullmatch(stored):
             return stored  # columns declared as DATE, UUID or JSON have this affinity
         stored = _number_spelled_as(stored)
+        if affinity is not Affinity.REAL and isinstance(stored, float) and stored.is_integer():
+            stored = None  # "2.0" would come back as 2
     if stored is None or not _fits(stored, affinity):
         raise BadRecord(
             f'field "{field}": a column of {affinity.value} type cannot keep the value exactly; '

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatchcase
 
@@ -47,6 +47,8 @@ class Crew:
         for connector in self.pipeline.connectors:
             name = f"{self.pipeline.id}:{connector.id}"
             log = logging.getLogger(f"headrace.{name}")
+            if connector not in (*self.pipeline.sources, *self.pipeline.destinations):
+                log.setLevel(min(log.getEffectiveLevel(), logging.INFO))  # it may be the only copy
             try:
                 command = registry.find(connector.plugin).command
             except LookupError as error:
@@ -76,7 +78,7 @@ class Crew:
             )
             try:
                 with blaming(connector):
-                    self.plugins[connector].configure(connector.settings, announcement)
+                    self.plugins[connector].configure(self._settings(connector), announcement)
             except InvalidPipeline as error:
                 self._problems += error.problems
         if self._problems:
@@ -97,9 +99,13 @@ class Crew:
         return bool(self.plugins[connector].specification.extensions)
 
     def teardown(self) -> None:
+        """Everything is durable by now, so a failure is only worth a warning."""
         for connector, plugin in self.plugins.items():
-            with blaming(connector):
+            try:
                 plugin.teardown()
+            except PluginError as error:
+                log = logging.getLogger(f"headrace.{self.pipeline.id}")
+                log.warning('"%s" failed to tear down: %s', connector.id, error)
 
     def kill(self) -> None:
         """Safe from any thread. Every call to a plugin then fails, which frees its caller."""
@@ -118,6 +124,14 @@ class Crew:
 
         with ThreadPoolExecutor(len(self.pipeline.connectors)) as pool:
             list(pool.map(close, self.plugins.values()))
+
+    def _settings(self, connector: ConnectorSpec) -> Mapping[str, str]:
+        """A Go destination would wait for a full batch, while we wait for its acks to send more."""
+        settings = connector.settings
+        waits = settings.get("sdk.batch.size", "0") != "0" and not settings.get("sdk.batch.delay")
+        if waits and connector.role == "destination" and not self.is_native(connector):
+            return {**settings, "sdk.batch.delay": "100ms"}
+        return settings
 
     def _announce_lifecycle(self, connector: ConnectorSpec, state: PipelineState) -> bytes | None:
         """Tells the plugin whether the connector is new or changed. Returns its position."""

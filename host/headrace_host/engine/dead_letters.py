@@ -2,23 +2,27 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from headrace import Record
+from headrace import Batch, Record
 from headrace.formats import opencdc
 from headrace.record import CREATED_AT
-from headrace_host.engine.ledger import Rejection, Span
+from headrace.values import to_json
+from headrace.wire.run import Form
+from headrace_host.engine.ledger import Entry, Rejection, Span
 from headrace_host.errors import PipelineError
 from headrace_host.pipelines import ConnectorSpec, PipelineSpec, Window
 
+_LETTERS_PER_MESSAGE = 2000
 _ADD_A_QUEUE = 'fix the cause, or add a "dead-letter-queue" to set such records aside'
 
 
 class Verdict(NamedTuple):
     spans: Sequence[Span]
     """What may be acked once the letters are written."""
-    letters: list[Record]
+    rejected: list[tuple[Entry, list[int]]]
+    """The indexes that get a letter."""
     error: PipelineError | None
     """Set if a rejection could not be taken. The spans then end just before it."""
 
@@ -31,23 +35,36 @@ class DeadLetterPolicy:
         self._recent: deque[int] = deque()
 
     def judge(self, spans: Sequence[Span]) -> Verdict:
-        letters: list[Record] = []
+        taken: list[tuple[Entry, list[int]]] = []
         for number, (entry, start, stop) in enumerate(spans):
             rejected = sorted(index for index in list(entry.rejections) if start <= index < stop)
-            records = entry.parcel.open() if rejected else ()
-            for index in rejected:
-                rejection = entry.rejections[index]
-                if error := self._refusal(
-                    rejection, self._records_seen + index - start, records[index]
-                ):
+            for count, index in enumerate(rejected):
+                if error := self._refusal(entry, index, self._records_seen + index - start):
                     before = [Span(entry, start, index)] if index > start else []
-                    return Verdict([*spans[:number], *before], letters, error)
-                letters.append(self._letter(entry.source, records[index], rejection))
+                    return Verdict(
+                        [*spans[:number], *before], [*taken, (entry, rejected[:count])], error
+                    )
+            taken.append((entry, rejected))
             if not entry.parcel.is_checkpoint:
                 self._records_seen += stop - start
-        return Verdict(spans, letters, None)
+        return Verdict(spans, taken, None)
 
-    def _refusal(self, rejection: Rejection, number: int, record: Record) -> PipelineError | None:
+    def letters(self, entry: Entry, indexes: list[int], form: Form) -> Iterator[tuple[int, bytes]]:
+        """Messages for the queue, each with its number of letters."""
+        records = entry.parcel.open() if indexes else ()
+        for start in range(0, len(indexes), _LETTERS_PER_MESSAGE):
+            part = indexes[start : start + _LETTERS_PER_MESSAGE]
+            letters = [self._letter(entry.source, records[i], entry.rejections[i]) for i in part]
+            try:
+                message = form.records(Batch.of(letters))
+            except TypeError:  # wrapped in a letter, a record can be nested too deeply
+                for letter in letters:
+                    letter.after = to_json(letter.after)
+                message = form.records(Batch.of(letters))
+            yield len(letters), message
+
+    def _refusal(self, entry: Entry, index: int, number: int) -> PipelineError | None:
+        rejection = entry.rejections[index]
         queue = self._pipeline.dead_letters
         native = self._is_native(rejection.by)
         if queue and not queue.window and native:
@@ -69,7 +86,7 @@ class DeadLetterPolicy:
             )
         what = "could not read a record"
         if rejection.by.role == "destination":
-            what = f"rejected the record at position {record.position[:200]!r}".replace(" b'", " '")
+            what = f"rejected the record at position {repr(entry.parcel.position(index)[:200])[1:]}"
         # A foreign plugin also nacks when its system is down, so Conduit would try again.
         return PipelineError(
             f'"{rejection.by.id}" {what}: {rejection.reason}; {advice}',

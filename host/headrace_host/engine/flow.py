@@ -5,6 +5,7 @@ is answered, in the one safe order: write dead letters, store positions, ack the
 """
 
 import contextlib
+import math
 import threading
 import time
 from collections import defaultdict, deque
@@ -12,7 +13,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby
 
-from headrace import Batch, Record
 from headrace.client import PluginError, RunStream
 from headrace.wire import run
 from headrace.wire.pb.headrace.v1.extensions_pb2 import (
@@ -29,6 +29,7 @@ from headrace_host.pipelines import ConnectorSpec
 from headrace_host.state import PipelineState
 
 _LAST_ACKS_SECONDS = 1.0
+_STUCK_SECONDS = 2.0
 
 
 class Flow:
@@ -51,12 +52,14 @@ class Flow:
         self._silent: set[ConnectorSpec] = set()
         self._errors: dict[ConnectorSpec, Exception] = {}
         self._stopping = False
+        self._cut_short = False
         self._over = False
+        self._last_settled = -math.inf
 
     @property
     def ended(self) -> bool:
         """Whether every source has said that it has no more."""
-        return all(state == SOURCE_STATE_ENDED for state in self._states.values())
+        return not self._cut_short and set(self._states.values()) == {SOURCE_STATE_ENDED}
 
     @property
     def source_error(self) -> Exception | None:
@@ -69,8 +72,15 @@ class Flow:
     def stop(self) -> None:
         """Asks `run` to drain and return. Safe from any thread."""
         with self._changed:
-            self._stopping = True
+            self._stopping, self._last_settled = True, -math.inf
             self._changed.notify_all()
+
+    def cut_short(self) -> bool:
+        """Ends a drain that is making progress, but too slowly. Returns whether it is one."""
+        with self._changed:
+            self._cut_short = time.monotonic() - self._last_settled < _STUCK_SECONDS
+            self._changed.notify_all()
+            return self._cut_short
 
     def run(self) -> None:
         try:
@@ -83,7 +93,7 @@ class Flow:
             deadline = time.monotonic() + _LAST_ACKS_SECONDS
             for source in self._sources:
                 readers[source].join(deadline - time.monotonic())
-            for error in self._errors.values():
+            for error in list(self._errors.values()):
                 raise error
         finally:
             with self._changed:
@@ -128,7 +138,8 @@ class Flow:
                     job()
             except Exception as error:
                 with self._changed:
-                    if not self._over:
+                    # At the end streams are meant to close, but a last ack can still be fatal.
+                    if not self._over or (isinstance(error, PipelineError) and error.fatal):
                         self._errors.setdefault(connector, error)
                         self._silent.add(connector)
                 if connector.role == "source" and not self._over:
@@ -209,10 +220,10 @@ class Flow:
             with self._changed:
                 while not (spans := self._ledger.take_answered()):
                     self._raise_if_a_writer_failed()
-                    if done():
+                    if done() or self._cut_short:
                         return
                     self._changed.wait()
-                finished = done()  # under load there is always more to settle
+                finished = done() or self._cut_short  # under load there is always more to settle
             self._settle(spans)
             del spans  # they hold the messages
             if finished:
@@ -224,9 +235,12 @@ class Flow:
                 raise error
 
     def _settle(self, answered: Sequence[Span]) -> None:
-        spans, letters, error = self._policy.judge(answered)
-        if letters:
-            self._write_letters(letters)
+        spans, rejected, error = self._policy.judge(answered)
+        letters = 0
+        for entry, indexes in rejected:
+            for count, message in self._policy.letters(entry, indexes, self._crew.form):
+                self._write_letters(count, message)
+                letters += count
         by_source: dict[ConnectorSpec, list[tuple[Parcel, int, int]]] = defaultdict(list)
         for entry, start, stop in spans:
             by_source[entry.source].append((entry.parcel, start, stop))
@@ -241,20 +255,20 @@ class Flow:
 
         count = sum(stop - start for entry, start, stop in spans if not entry.parcel.is_checkpoint)
         with self._changed:
-            self._tally.written += count - len(letters)
-            self._tally.rejected += len(letters)
+            self._tally.written += count - letters
+            self._tally.rejected += letters
             self._tally.in_flight -= count
+            self._last_settled = time.monotonic()
             if error:
                 raise error
             self._update_idleness()
             self._ledger.release(spans)
             self._changed.notify_all()
 
-    def _write_letters(self, letters: list[Record]) -> None:
+    def _write_letters(self, unanswered: int, letters: bytes) -> None:
         assert self._crew.pipeline.dead_letters
         queue = self._crew.pipeline.dead_letters.connector
-        self._streams[queue].send(self._crew.form.records(Batch.of(letters)))
-        unanswered = len(letters)
+        self._streams[queue].send(letters)
         while unanswered > 0:
             with self._changed:
                 self._changed.wait_for(lambda: self._letter_acks or queue in self._errors)

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from headrace_host.state import PipelineState
 
 # After a failure, the plugins that are left get this long to tear down.
 _HASTY_TEARDOWN_SECONDS = 2.0
+_READ_AGAIN = "what was not written will be read again"
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,22 @@ class Supervisor:
     def _start_deadline(self) -> None:
         with self._lock:
             if self._flow and not self._deadline:
-                seconds = self._options.stop_timeout
-                reason = f"did not drain within {seconds:g} s (--stop-timeout)"
-                self._deadline = threading.Timer(seconds, self.abort, [reason])
-                self._deadline.daemon = True
-                self._deadline.start()
+                self._set_deadline(self._options.stop_timeout, self._on_deadline)
+
+    def _set_deadline(self, seconds: float, action: Callable[[], None]) -> None:
+        self._deadline = threading.Timer(seconds, action)
+        self._deadline.daemon = True
+        self._deadline.start()
+
+    def _on_deadline(self) -> None:
+        """A slow destination is stopped in good order where it is. A stuck one is killed."""
+        reason = f"did not drain within {self._options.stop_timeout:g} s (--stop-timeout)"
+        with self._lock:
+            if self._flow and self._flow.cut_short():
+                self._log.warning("%s; %s", reason, _READ_AGAIN)
+                self._set_deadline(2 * _HASTY_TEARDOWN_SECONDS, lambda: self.abort(reason))
+            else:
+                self.abort(reason)
 
     def _run_with_restarts(self, state: PipelineState, lock: int) -> Status:
         backoff, fruitless = Backoff(), 0
@@ -120,10 +133,12 @@ class Supervisor:
             flow.run()
             teardown_seconds = 0
             crew.teardown()
+            if self._abort_reason:
+                raise PipelineError(self._abort_reason, fatal=True)
             return Status.FINISHED if flow.ended else Status.STOPPED
         except PipelineError:
             if self._abort_reason and self._stop_requested.is_set():
-                message = f"{self._abort_reason}; what was not written will be read again"
+                message = f"{self._abort_reason}; {_READ_AGAIN}"
                 raise PipelineError(message, fatal=True) from None
             if self._flow and (cause := self._flow.source_error):
                 raise cause from None

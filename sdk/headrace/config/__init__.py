@@ -1,8 +1,8 @@
 """Typed settings. One declaration gives parsing, checks, the specification and secret masking."""
 
 from headrace.config.common import DestinationConfig, SourceConfig
-from headrace.config.kinds import Secret
 from headrace.config.model import Config, Problems, Setting, setting
+from headrace.secrets import Secret
 
 __all__ = [
     "Config",

@@ -9,16 +9,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 from headrace.config.durations import format_duration, parse_duration
+from headrace.secrets import Secret
 from headrace.template import Template, TemplateError
-
-
-class Secret(str):
-    """Text that is kept out of logs, errors and the host's state."""
-
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return "'***'"
 
 
 class Kind(NamedTuple):

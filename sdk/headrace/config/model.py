@@ -87,7 +87,7 @@ class Config:
     @classmethod
     def parse(cls, settings: Mapping[str, str]) -> Self:
         """Reads settings as typed. Raises ConfigError, with every problem at once."""
-        unread = {name.strip(): text.strip() for name, text in settings.items()}
+        unread = {name.strip(): text for name, text in settings.items()}
         problems: dict[str, str] = {}
         config = cls._take(unread, "", problems)
         for name in unread:
@@ -118,7 +118,9 @@ class Config:
             if not isinstance(declared.kind, Kind):
                 return declared.kind._take(unread, f"{name}.", problems)
             try:
-                if text := unread.pop(name, ""):
+                text = unread.pop(name, "")
+                # Trimmed as in Conduit, except where the spaces are surely meant.
+                if text := text if declared.kind.secret or text == "\t" else text.strip():
                     return declared.parse(text)
                 if declared.required:
                     raise ValueError("is required")
@@ -171,7 +173,7 @@ def _wildcard_keys(unread: dict[str, str], prefix: str, declared: Setting) -> li
     keys = {name.removeprefix(prefix) for name in unread if name.startswith(prefix)} - {""}
     if not isinstance(declared.kind, Kind):
         return sorted({key.split(".")[0] for key in keys})
-    blank = {key for key in keys if not unread[prefix + key]}
+    blank = {key for key in keys if not unread[prefix + key].strip()}
     for key in blank:
         del unread[prefix + key]
     return sorted(keys - blank)

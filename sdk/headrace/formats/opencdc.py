@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from headrace.batch import Batch, is_blank
-from headrace.record import Data, Fields, Operation, Record
+from headrace.record import READ_AT, Data, Fields, Operation, Record
 from headrace.values import from_json, to_json, to_json_lines
 
 _NAMES = {operation: str(operation) for operation in Operation}
@@ -61,6 +61,7 @@ def decode(line: bytes) -> Record:
             metadata = fields.get("metadata") or {}
             if not isinstance(metadata, dict) or set(map(type, metadata.values())) - {str}:
                 raise ValueError('"metadata" is not an object of strings')
+            metadata.pop(READ_AT, None)  # it is being read anew, and stores order writes by that
             position = _data(fields, "position")
             return Record(
                 position if isinstance(position, bytes) else b"",

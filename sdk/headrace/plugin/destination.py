@@ -7,17 +7,16 @@ from typing import Any
 from headrace.batch import Batch
 from headrace.destination import Destination
 from headrace.errors import Fatal, Reject, Retry
-from headrace.plugin import logs
 from headrace.plugin.queues import MessageQueue
 from headrace.plugin.session import Interrupted, Session
 from headrace.plugin.worker import Worker
 from headrace.rate import TokenBucket
-from headrace.record import ERROR
+from headrace.record import ERROR, SCHEMA_KEYS
+from headrace.secrets import mask
 from headrace.wire import run
 
 _INBOX_BYTES = 2**21
 _STOP_SECONDS = 60.0
-_SCHEMA_KEYS = {"opencdc.key.schema.subject", "opencdc.payload.schema.subject"}
 
 
 class DestinationSession(Session[Destination[Any]]):
@@ -95,7 +94,7 @@ class DestinationSession(Session[Destination[Any]]):
             parts.append(run.read_records(messages))
             count += len(parts[-1])
             left = deadline - time.monotonic()
-            if count >= config.batch_size or size >= _INBOX_BYTES or left <= 0:
+            if 0 < config.batch_size <= count or size >= _INBOX_BYTES or left <= 0:
                 break
             self._worker.wait(lambda: self._inbox or self._stopping or self._closing, left)
         return Batch.join(parts)
@@ -122,6 +121,7 @@ class DestinationSession(Session[Destination[Any]]):
             if not todo:
                 return
             try:
+                self._raise_tick_error()
                 self._component.write(batch.select(todo))
             except Reject as reject:
                 rejections |= {todo[index]: reason for index, reason in reject.reasons.items()}
@@ -135,7 +135,7 @@ class DestinationSession(Session[Destination[Any]]):
     def _screen(self, batch: Batch) -> dict[int, str]:
         """Rejections that need no attempt."""
         distinct = batch.distinct_metadata()
-        if not all(map(_SCHEMA_KEYS.isdisjoint, distinct)):
+        if not all(map(SCHEMA_KEYS.isdisjoint, distinct)):
             raise Fatal(
                 "the records are encoded with Avro, which is not supported: switch off the "
                 'source\'s "sdk.schema.extract.*.enabled" settings'
@@ -148,7 +148,7 @@ class DestinationSession(Session[Destination[Any]]):
         if start == stop:
             return
         reasons = {
-            index - start: logs.mask(str(reason)) or "rejected"  # an empty reason reads as success
+            index - start: mask(str(reason)) or "rejected"  # an empty reason reads as success
             for index, reason in rejections.items()
             if start <= index < stop
         }

@@ -1,5 +1,6 @@
 """Turns what a source has read into messages of a sensible size."""
 
+import contextlib
 import os
 import reprlib
 import time
@@ -8,7 +9,7 @@ from dataclasses import replace
 
 from headrace.batch import Batch
 from headrace.errors import Fatal
-from headrace.record import COLLECTION, READ_AT, SOURCE_ID, Record
+from headrace.record import COLLECTION, READ_AT, SCHEMA_KEYS, SOURCE_ID, Record
 from headrace.values import to_json
 from headrace.wire.run import Form
 
@@ -17,7 +18,9 @@ _TARGET_BYTES = 2**19
 # A Go plugin refuses a message over 4 MiB, and Conduit may forward ours whole.
 _SPLIT_BYTES = 2**21
 _FIRST_LIMIT = 8
-_MOST_RECORDS = 10_000
+_MOST_RECORDS = 5000
+_SAMPLE = 4
+_BAD_VALUE = TypeError, ValueError, RecursionError
 
 
 class Encoder:
@@ -34,15 +37,24 @@ class Encoder:
         if not all(batch.positions):
             raise Fatal("the source returned a record with an empty position")
         stamp = {READ_AT: str(time.time_ns()), SOURCE_ID: self._source_id}
-        return self._split(replace(batch, metadata=batch.map_metadata(stamp.__or__)))
+        batch = replace(batch, metadata=batch.map_metadata(lambda given: stamp | _trusted(given)))
+        return self._in_parts(batch, self._part_size(batch))
+
+    def _part_size(self, batch: Batch) -> int:
+        """Guessed from a sample, so that a burst of large records is never encoded whole."""
+        count = len(batch)
+        if count > _SAMPLE * 50:
+            with contextlib.suppress(*_BAD_VALUE):
+                size = len(self._form.records(batch[:: count // _SAMPLE])) // _SAMPLE
+                if size * count > 4 * _SPLIT_BYTES:
+                    count = max(1, _TARGET_BYTES // size)
+        return min(count, self._most_records)
 
     def _split(self, batch: Batch) -> Iterator[tuple[Batch, bytes]]:
         count = len(batch)
-        if count > self._most_records:
-            return (yield from self._in_parts(batch, self._most_records))
         try:
             message = self._form.records(batch)
-        except (TypeError, ValueError, RecursionError) as error:
+        except _BAD_VALUE as error:
             if count > 1:
                 return (yield from self._in_parts(batch, (count + 1) // 2))
             message = self._form.records(Batch.of([_stand_in(batch[0], error)]))
@@ -61,7 +73,14 @@ class Encoder:
 
     def _in_parts(self, batch: Batch, size: int) -> Iterator[tuple[Batch, bytes]]:
         for start in range(0, len(batch), size):
-            yield from self._split(batch[start : start + size])
+            yield from self._split(batch if size >= len(batch) else batch[start : start + size])
+
+
+def _trusted(metadata: dict[str, str]) -> dict[str, str]:
+    """Without schema keys, which describe the wire and may be left over from another one."""
+    if SCHEMA_KEYS.isdisjoint(metadata):
+        return metadata
+    return {name: text for name, text in metadata.items() if name not in SCHEMA_KEYS}
 
 
 def _stand_in(record: Record, error: Exception) -> Record:
@@ -69,7 +88,14 @@ def _stand_in(record: Record, error: Exception) -> Record:
     content = {"key": record.key, "before": record.before, "after": record.after}
     try:
         original = to_json(content)
-    except (TypeError, ValueError):
-        original = ascii(content).encode()
+    except _BAD_VALUE:
+        original = _describe(content).encode()
     metadata = {k: str(v) for k, v in record.metadata.items() if k in (COLLECTION, SOURCE_ID)}
     return Record.unreadable(record.position, original, f"cannot be sent: {error}", metadata)
+
+
+def _describe(content: object) -> str:
+    try:
+        return ascii(content)
+    except _BAD_VALUE:
+        return "data too deep or a number too long to show"

@@ -1,23 +1,18 @@
 """A plugin's log: JSON lines on stderr, in the form that go-plugin hosts read, without secrets."""
 
+import io
 import logging
 import os
 import sys
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
-from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from headrace.config import Config, Secret
 from headrace.loglevels import LEVELS, level_name
+from headrace.secrets import mask
 
 _STANDARD_ATTRIBUTES = {*vars(logging.makeLogRecord({})), "message"}
-# Masking anything shorter would garble messages, and give it away by doing so.
-_SHORTEST_SECRET = 4
-
-_secrets: list[str] = []
 
 
 def start() -> None:
@@ -27,38 +22,20 @@ def start() -> None:
     logging.basicConfig(level=level, handlers=[handler], force=True)
     logging.captureWarnings(True)
     sys.stderr.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    sys.stdout.flush()
+    sys.stdout = sys.stderr = io.TextIOWrapper(
+        _Masking(2, "w", closefd=False), "utf-8", "backslashreplace", line_buffering=True
+    )
 
 
-def hide_secrets(config: Config) -> None:
-    """From now on, `mask` hides the secrets of this config."""
-    spellings = {text for secret in _secrets_in(config) for text in _spellings(secret)}
-    _secrets.extend(text for text in spellings if len(text) >= _SHORTEST_SECRET)
-    _secrets.sort(key=len, reverse=True)
+class _Masking(io.FileIO):
+    """For what is printed, tracebacks of other threads included."""
 
-
-def mask(text: str) -> str:
-    """The text without secrets, and fit to be encoded."""
-    for secret in _secrets:
-        text = text.replace(secret, "***")
-    return text.encode(errors="backslashreplace").decode()
-
-
-def _secrets_in(value: Any) -> Iterator[str]:
-    if isinstance(value, Secret):
-        yield str(value)
-    elif isinstance(value, Config | dict | list):
-        members = vars(value) if isinstance(value, Config) else value
-        for member in members.values() if isinstance(members, dict) else members:
-            yield from _secrets_in(member)
-
-
-def _spellings(secret: str) -> Iterator[str]:
-    """The ways in which a driver's message might quote the secret, or the password within it."""
-    yield from (secret, quote(secret, safe=""), repr(secret)[1:-1])
-    try:
-        yield urlsplit(secret).password or ""
-    except ValueError:
-        return
+    def write(self, data: Any) -> int:
+        rest = mask(bytes(data).decode(errors="replace")).encode()
+        while rest:
+            rest = rest[super().write(rest) :]
+        return len(data)
 
 
 class _JsonFormatter(logging.Formatter):

@@ -9,11 +9,11 @@ from google.protobuf.message_factory import GetMessageClass
 
 from headrace.connector import Connector
 from headrace.errors import ConfigError, Fatal, Retry
-from headrace.plugin import logs
 from headrace.plugin.destination import DestinationSession
 from headrace.plugin.session import Interrupted, Session
 from headrace.plugin.source import SourceSession
 from headrace.plugin.worker import Worker
+from headrace.secrets import mask
 from headrace.wire.methods import METHODS
 from headrace.wire.specification import specify
 
@@ -108,5 +108,5 @@ def _abort(context: grpc.ServicerContext, error: BaseException) -> NoReturn:
             code = grpc.StatusCode.UNKNOWN
             text = f"{type(error).__name__}: {text}"
             log.error("unexpected error in the connector", exc_info=error)
-    shortened = logs.mask(text).encode()[:_MAX_ERROR_BYTES].decode(errors="ignore")
+    shortened = mask(text).encode()[:_MAX_ERROR_BYTES].decode(errors="ignore")
     context.abort(code, shortened or type(error).__name__)

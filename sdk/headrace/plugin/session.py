@@ -14,7 +14,6 @@ import grpc
 from headrace.backoff import Backoff
 from headrace.component import Component, Context
 from headrace.errors import Fatal, Retry
-from headrace.plugin import logs
 from headrace.plugin.queues import MessageQueue
 from headrace.plugin.worker import Worker
 from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_PACKED, Announcement
@@ -130,7 +129,6 @@ class Session(ABC, Generic[ComponentT]):
 
     def _configure(self, settings: Mapping[str, str]) -> None:
         config = self._component_class.config_class.parse(settings)
-        logs.hide_secrets(config)
         state_dir = self.announcement.state_dir
         self._component = self._component_class()
         self._component.config = config

@@ -33,6 +33,7 @@ class SourceSession(Session[Source[Any]]):
         self._resume_at: bytes | None = None
         self._last_sent = b""
         self._unacked: deque[Sequence[bytes]] = deque()
+        self._held: list[Batch] = []
         self._acks_due = 0
         self._checkpoint: bytes | None = None
         self._reading = False
@@ -59,15 +60,20 @@ class SourceSession(Session[Source[Any]]):
             self._checkpoint = position
 
     def wait_for_acks(self, timeout: float) -> bool:
+        """This runs inside a call to the connector, so it must not tick."""
+        self._flush()
         deadline = time.monotonic() + timeout
-        while self._unacked and not self._closing and time.monotonic() < deadline:
-            self._worker.wait(lambda: self._acks_due or self._closing, deadline - time.monotonic())
+        while self._unacked and not self._closing and (left := deadline - time.monotonic()) > 0:
+            with self._changed:
+                self._changed.wait_for(lambda: self._acks_due or self._closing, left)
             self._deliver_acks()
         return not self._unacked
 
     def _connect(self) -> None:
         self._component.outlet = self
         self._checkpoint = None
+        config = self._component.config
+        self._encoder = Encoder(self._form, config.batch_size, config.max_record_bytes)
         self._component.open(self._resume_at)
 
     def _receive(self, message: bytes) -> None:
@@ -77,8 +83,6 @@ class SourceSession(Session[Source[Any]]):
         return self._closing or self._stopping
 
     def _loop(self) -> None:
-        config = self._component.config
-        encoder = Encoder(self._form, config.batch_size, config.max_record_bytes)
         while True:
             self._worker.wait(
                 lambda: self._acks_due or self._may_read() or self._tick_error or self._is_over()
@@ -92,7 +96,7 @@ class SourceSession(Session[Source[Any]]):
                 with self._changed:
                     self._reading = self._may_read()
                 if self._reading:
-                    self._read_and_send(encoder)
+                    self._read_and_send()
             except Retry as outage:
                 self._recover(outage)
             self._reading = False
@@ -105,42 +109,52 @@ class SourceSession(Session[Source[Any]]):
     def _is_over(self) -> bool:
         return self._closing or (self._stopping and self._requests_ended)
 
-    def _read_and_send(self, encoder: Encoder) -> None:
-        started = time.monotonic()
-        batch = self._read(encoder.limit, _READ_SECONDS)
-        if batch:
+    def _read_and_send(self) -> None:
+        self._send_checkpoint()  # one from `open` or `tick` precedes the next records
+        started, limit = time.monotonic(), self._encoder.limit
+        count = self._read(limit, _READ_SECONDS)
+        if count:
             self._backoff.reset()
             self._idle.reset()
-            for part, message in encoder.encode(self._fill(batch, encoder.limit)):
-                self._emit(part.positions, message)
-        if self._checkpoint:
-            self._emit([self._checkpoint], run.checkpoint(self._checkpoint))
-            self._checkpoint = None
+            self._fill(limit - count)
+        self._flush()
+        self._send_checkpoint()
         if self._ended:
             self._report(SOURCE_STATE_ENDED)
-        elif not batch:  # a source that never waits must not spin
+        elif not count:  # a source that never waits must not spin
             self._worker.wait(self._gives_up, started + self._idle.next() - time.monotonic())
 
-    def _read(self, limit: int, timeout: float) -> Batch:
+    def _read(self, limit: int, timeout: float) -> int:
+        """Holds what the connector has. Returns how many records that is."""
         try:
-            return Batch.of(self._component.read(limit, timeout))
+            records = self._component.read(limit, timeout)
         except EndOfSource:
             self._ended = True
-            return Batch.of([])
+            return 0
+        if records:
+            self._held.append(Batch.of(records))
+        return len(records)
 
-    def _fill(self, batch: Batch, limit: int) -> Batch:
+    def _fill(self, room: int) -> None:
         """Reads on until the batch is full, if the user asked for that with `sdk.batch.delay`."""
         deadline = time.monotonic() + self._component.config.batch_delay.total_seconds()
-        parts, count = [batch], len(batch)
-        while count < limit and (left := deadline - time.monotonic()) > 0:
+        while room > 0 and (left := deadline - time.monotonic()) > 0:
             if self._checkpoint or self._ended or self._gives_up():
                 break
-            if more := self._read(limit - count, min(left, _READ_SECONDS)):
-                parts.append(more)
-                count += len(more)
+            if count := self._read(room, min(left, _READ_SECONDS)):
+                room -= count
             else:
                 self._worker.wait(self._gives_up, 0.001)
-        return Batch.join(parts)
+
+    def _flush(self) -> None:
+        held, self._held = self._held, []
+        for part, message in self._encoder.encode(Batch.join(held)) if held else ():
+            self._emit(part.positions, message)
+
+    def _send_checkpoint(self) -> None:
+        if checkpoint := self._checkpoint:
+            self._checkpoint = None
+            self._emit([checkpoint], run.checkpoint(checkpoint))
 
     def _emit(self, positions: Sequence[bytes], message: bytes) -> None:
         with self._changed:
@@ -172,6 +186,7 @@ class SourceSession(Session[Source[Any]]):
 
     def _recover(self, outage: Retry) -> None:
         """Reopens at the last record sent, once that is acked: nothing is skipped or repeated."""
+        self._flush()
         self._report(SOURCE_STATE_INTERRUPTED)
         while self._unacked and not self._closing:
             try:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from decimal import Decimal, InvalidOperation
 from typing import Any
 
@@ -21,6 +22,7 @@ def _exact_number(text: str) -> float | Decimal:
     return number if same else exact
 
 
+_MOST_BITS = 13_288
 _encoder = msgspec.json.Encoder(decimal_format="number")
 _decoder = msgspec.json.Decoder(float_hook=_exact_number)
 
@@ -62,6 +64,15 @@ def to_text(value: Any) -> str:
         return value
     text = to_json(value).decode()
     return text[1:-1] if text.startswith('"') else text
+
+
+def portable(value: Any) -> Any:
+    """The value in a form that JSON can spell exactly. Raises ValueError if there is none."""
+    if isinstance(value, int) and value.bit_length() > _MOST_BITS:
+        raise ValueError("an integer has over 4,000 digits")
+    if isinstance(value, datetime) and (offset := value.utcoffset()) and offset.seconds % 60:
+        return value.astimezone(UTC)  # as in the local times of before the time zones
+    return value
 
 
 def as_fields(data: Data) -> Fields | None:

@@ -11,15 +11,16 @@ import ormsgpack
 
 from headrace.batch import Batch, DelimitedRows, Rows, is_blank, is_uniform
 from headrace.record import Data, Metadata, Operation
+from headrace.values import portable
 
 _MICROSECOND = timedelta(microseconds=1)
 
 # Type, extension code, to text, from text. datetime precedes date, of which it is a subclass.
 _EXTENSIONS: list[tuple[type, int, Callable[[Any], str], Callable[[str], Any]]] = [
-    (int, 1, "{:x}".format, lambda text: int(text, 16)),
+    (int, 1, lambda number: hex(portable(number)), lambda text: int(text, 16)),
     (Decimal, 2, str, Decimal),
     (UUID, 3, str, UUID),
-    (datetime, 6, datetime.isoformat, datetime.fromisoformat),
+    (datetime, 6, lambda moment: portable(moment).isoformat(), datetime.fromisoformat),
     (date, 4, date.isoformat, date.fromisoformat),
     (time, 5, time.isoformat, time.fromisoformat),
     (timedelta, 7, lambda d: str(d // _MICROSECOND), lambda text: int(text) * _MICROSECOND),
@@ -45,7 +46,7 @@ def pack(batch: Batch) -> bytes:
     for mapping in metadata:
         "".join(mapping.values())  # fails unless all are text
     columns = [
-        batch.positions,
+        list(batch.positions),
         bytes(batch.operations),
         metadata,
         indexes,
@@ -70,13 +71,13 @@ def _pack_data(column: Sequence[Data]) -> Any:
     if isinstance(column, DelimitedRows):
         return [column.separator, column.names, column.lines]
     if isinstance(column, Rows):
-        return column.columns
+        return {k: v if isinstance(v, list | tuple) else list(v) for k, v in column.columns.items()}
     if is_blank(column):
         return None
     for kind in set(map(type, column)):
         if not issubclass(kind, bytes | dict | None):
             raise TypeError(f"data must be bytes, a dict or None, and not {kind.__name__}")
-    return column
+    return column if isinstance(column, list) else list(column)
 
 
 def _unpack_data(column: Any, count: int) -> Sequence[Data]:

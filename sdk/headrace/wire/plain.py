@@ -11,7 +11,7 @@ from google.protobuf.struct_pb2 import NULL_VALUE, Struct, Value
 
 from headrace.batch import Batch
 from headrace.record import Data, Fields, Metadata, Operation, Record
-from headrace.values import to_json, to_text
+from headrace.values import portable, to_json, to_text
 from headrace.wire.pb.connector.v2.source_pb2 import Source
 from headrace.wire.pb.opencdc.v1 import opencdc_pb2
 
@@ -97,7 +97,7 @@ def _write_value(out: Value, value: Any, depth: int) -> None:
             for item in value:
                 _write_value(out.list_value.values.add(), item, depth + 1)
         case int() | float() | Decimal() | bytes() | UUID() | date() | time() | timedelta():
-            out.string_value = to_text(value)
+            out.string_value = to_text(portable(value))
         case _:
             raise TypeError(f"a record cannot hold a value of type {type(value).__name__}")
 

@@ -83,6 +83,8 @@ class Appending(DestinationDriver):
         pytest.param(driver, check, id=f"{driver.__name__}-{check}")
         for driver in (Lines, JsonLines, Csv, OpenCdc, Appending)
         for check in checks_for(driver)
+        # The formats differ before records reach the wire, so one of them runs on both forms.
+        if check.packed or driver in (Csv, Appending)
     ],
 )
 def test_conformance(driver, check, tmp_path):

@@ -189,6 +189,51 @@ def test_a_replacement_that_begins_with_the_same_lines_is_the_same_file(start, p
     assert afters(source.read(1)) == [b"b"]
 
 
+def test_a_bad_row_can_be_fixed_in_place(start, path):
+    path.write_bytes(b"a,b\n1,x\n2,y,oops\n3,z\n")
+    first, _, last = read_and_kill(start(format="csv"), 3)
+    path.write_bytes(b"a,b\n1,x\n2,y\n3,z\n")
+    records = start(first.position, format="csv").read(2)
+    assert (records[0].after, records[1].key) == ({"a": "2", "b": "y"}, last.key)
+
+
+def test_an_export_that_is_rewritten_with_more_rows_is_not_read_twice(start, path):
+    path.write_bytes(b"a,b\n1,x\n")
+    source = start(format="csv")
+    source.read(1)
+    path.write_bytes(b"")
+    assert not source.read_for(0.1)
+    path.write_bytes(b"a,b\n1,x\n2,y\n")
+    assert afters(source.read(1)) == [{"a": "2", "b": "y"}]
+
+
+def test_a_replaced_file_of_one_unended_line_gets_new_keys_and_no_strangers(start, path):
+    path.write_bytes(b"monday")
+    (old,) = read_to_the_end(start(follow=False))
+    time.sleep(0.01)
+    append(path.with_name("app_2019.log"), b"unrelated\n")
+    path.write_bytes(b"tuesday")
+    (new,) = read_to_the_end(start(old.position, follow=False))
+    assert (new.after, new.key == old.key) == (b"tuesday", False)
+
+
+def test_a_rotation_that_cannot_be_unpacked_stops_the_source(start, path):
+    append(path, b"a\n")
+    (record,) = read_and_kill(start(), 1)
+    append(path.with_name("app.log.1.zst"), b"?")
+    path.write_bytes(b"c\n")
+    with pytest.raises(PluginError, match=r"app\.log\.1\.zst may hold lines"):
+        start(record.position)
+
+
+def test_a_title_is_not_taken_for_the_header_before_the_rows_come(start, path):
+    append(path, b"Sensor log\ntime;temp\n")
+    source = start(format="csv")
+    assert not source.read_for(0.1)
+    append(path, b"10:00;21\n")
+    assert afters(source.read(1)) == [{"time": "10:00", "temp": "21"}]
+
+
 def test_lines_that_are_known_to_be_gone_stop_the_source(start, path):
     append(path, b"a\nb\n")
     first, _ = read_and_kill(start(), 2)
@@ -205,6 +250,9 @@ def test_a_position_is_not_applied_to_another_file(start, path):
     other = path.rename(path.with_name("moved"))
     append(other, b"b\n")
     assert afters(start(record.position, path=other).read(1)) == [b"b"]
+    with pytest.raises(PluginError, match="was read as lines"):
+        start(record.position, path=other, format="csv")
+    shutil.copy(other, path)
     other.write_bytes(b"x\n")
     for position in (record.position, b"f2:newer", b"1"):
         with pytest.raises(PluginError, match="give the connector a new id"):

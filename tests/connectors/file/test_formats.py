@@ -1,7 +1,9 @@
 """Files as people save them. These read in process, to try many cases quickly."""
 
 import codecs
+import contextlib
 import csv
+import gzip
 import io
 
 import pytest
@@ -26,8 +28,10 @@ def read(tmp_path):
         path = tmp_path / "data"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         config = FileSourceConfig.parse(as_text({"path": path, "format": format, **settings}))
-        with path.open("rb") as file:
-            reader = FileReader(config, path, file, resume=after and Position.decode(after))
+        resume = after and Position.decode(after)
+        with contextlib.closing(lines.Lines(config, path)) as opened:
+            assert not resume or opened.seek(resume)
+            reader = FileReader(config, opened, resume=resume)
             return [
                 r for batch in iter(lambda: reader.read(limit, final=True), None) for r in batch
             ]
@@ -37,7 +41,8 @@ def read(tmp_path):
 
 def outcomes(records):
     return [
-        r.metadata[ERROR].split(", ", 1)[1] if ERROR in r.metadata else r.after for r in records
+        r.metadata[ERROR].split(", ", 1)[1].split("; if")[0] if ERROR in r.metadata else r.after
+        for r in records
     ]
 
 
@@ -82,6 +87,18 @@ def test_csv_as_people_save_it(read, content):
         (",value\n0,x\n", {}, [{"column_1": "0", "value": "x"}]),
         ("#,name\n1,x\n", {}, [{"#": "1", "name": "x"}]),
         ("country,2026\nx,1\n", {}, [{"country": "x", "2026": "1"}]),
+        ("Sales report\nMarch\nAll shops\nname;n\nAnn;1\n", {}, [{"name": "Ann", "n": "1"}]),
+        ('a\tb\n1\t"Al" Live\n', {"quotes": False}, [{"a": "1", "b": '"Al" Live'}]),
+        (
+            "a,b\nx,1\n,2\n",
+            {"keyFields": "a"},
+            [{"a": "x", "b": "1"}, "line 3: the key (a) is empty"],
+        ),
+        (
+            "#a,b\nx,y\n1,2,3\n",
+            {},
+            [{"#a": "x", "b": "y"}, "line 3: the row has 3 fields and the header has 2"],
+        ),
         ("a,b\n", {}, []),
         ("", {}, []),
         ("1,x\n2,y\n", {"columns": "a,b"}, [{"a": "1", "b": "x"}, {"a": "2", "b": "y"}]),
@@ -104,6 +121,10 @@ def test_csv_layouts(read, content, settings, rows):
         ("Details,,Values\nid,name,price\n1,x,2\n", "column 2 has no name on line 1"),
         ("name\nSmith, Jo\nLi, Wu\n", "line 1 could be a title"),
         ("Report\n\nname\nx\ny\n", "line 1 could be a title"),
+        ("id,n\n1,10\n2,20\n\nregion,manager,total\nEU,Ann,60\n", "two tables"),
+        ("tags\nred\nred|blue\ngreen|blue\nblue|red\n", "line 1 could be a title"),
+        ("Sales report, March\n\nname,amount\nAnn,1\n", "line 1 could be a title or the header"),
+        (gzip.compress(b"a,b\n", mtime=0), "compressed"),
         ("a,a\n1,2\n", 'has "a" twice'),
         ("é,b\n1,2\n".encode("cp1252"), 'line 1 is not utf-8 text; set "encoding"'),
         (CLEAN.encode("utf-16"), "UTF-16"),

@@ -94,7 +94,7 @@ def test_new_columns_keep_each_value_as_it_is(db):
         (
             "INTEGER",
             {"7": 7, "-3": -3, 2.0: 2, True: 1},
-            ["007", "1.10", "", "NA", 1.5, " 7", str(2**63), "1_0"],
+            ["007", "1.10", "2.0", "", "NA", 1.5, " 7", str(2**63), "1_0"],
         ),
         ("REAL", {"1.5": 1.5, "2": 2.0, 3: 3.0}, ["1.10", Decimal("0.30"), 2**53 + 1, "nan", "x"]),
         (
@@ -150,6 +150,15 @@ def test_an_existing_primary_key_is_filled_from_the_payload(db):
         "",
     ]
     assert db.sql("SELECT * FROM t") == [(1, "x", "old", "added")]
+
+
+def test_a_key_wider_than_the_primary_key_is_rejected(db):
+    db.write([change(key={"a": 1}, after={})])
+    assert '"b", so rows would merge' in db.write([change(key={"a": 1, "b": 2}, after={})])[0]
+
+
+def test_lines_can_mix_json_and_text(db):
+    assert not any(db.write([change(key=b"1", after=b'{"a":1}'), change(key=b"2", after=b"text")]))
 
 
 def test_a_table_without_a_key_gets_an_index_so_that_replays_converge(db):

@@ -145,6 +145,13 @@ def test_avro_is_not_passed_off_as_data(puppet):
         puppet({}, packed=False).write([record])
 
 
+def test_nothing_is_written_after_a_tick_has_failed(puppet, journal):
+    destination = puppet({"fault": "tick", "sdk.rate.perSecond": 10, "sdk.rate.burst": 1})
+    with pytest.raises(PluginError, match="lease is lost"):
+        destination.write(records(range(100)))
+    assert journal.events("write", "tick")[-1] == ["tick"]
+
+
 def test_an_idle_destination_ticks(puppet, journal):
     puppet({})
     eventually(lambda: journal.events("tick"))

@@ -1,9 +1,13 @@
+import functools
+
 import pytest
 
 from headrace import Batch, Fatal, Record
 from headrace.plugin.encoder import Encoder
 from headrace.record import ERROR
 from headrace.wire import run
+
+DEEP = functools.reduce(lambda inner, _: {"in": inner}, range(3000), {})
 
 
 def send(records, packed=True):
@@ -14,12 +18,24 @@ def send(records, packed=True):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-@pytest.mark.parametrize("after", [{"a": object()}, {"a": "\ud800"}, {1: "a"}, "text", {"a": {1}}])
+@pytest.mark.parametrize(
+    "after",
+    [{"a": object()}, {"a": "\ud800"}, {1: "a"}, "text", {"a": {1}}, {"a": 10**5000}, DEEP],
+    ids=range(7),
+)
 def test_a_record_that_cannot_travel_is_set_apart_alone(after, packed):
     records = [Record(b"1", after=b"a"), Record(b"2", after=after), Record(b"3", after=b"c")]
     arrived = send(records, packed)
     assert [record.position for record in arrived] == [b"1", b"2", b"3"]
     assert [ERROR in record.metadata for record in arrived] == [False, True, False]
+
+
+def test_schema_keys_from_user_data_are_dropped():
+    (record,) = send([Record(b"1", metadata={"opencdc.key.schema.subject": "s", "mine": "kept"})])
+    assert ("opencdc.key.schema.subject" in record.metadata, record.metadata["mine"]) == (
+        False,
+        "kept",
+    )
 
 
 def test_an_empty_position_is_never_sent():

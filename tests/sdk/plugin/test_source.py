@@ -87,6 +87,16 @@ def test_retry_waits_for_acks_and_reopens_at_the_last_one(puppet, journal, packe
     assert events == [["open", None, False], ["teardown"], ["open", "5", False]]
 
 
+def test_a_checkpoint_made_between_reads_precedes_the_next_records(puppet):
+    first, second = parcels(puppet({"checkpoints": True}).start(), 2)
+    assert (first.last_position, second.positions[0]) == (b"-1+0", b"0")
+
+
+def test_waiting_for_acks_includes_records_held_for_a_fuller_batch(puppet, journal):
+    source = puppet({"batch": 1, "lockstep": True, "sdk.batch.delay": "1h"}).start()
+    assert len(source.read(1) + source.read_for(0.3)) == len(journal.events("read")) == 1
+
+
 def test_open_outlasts_an_outage(puppet, journal):
     assert puppet({"openRetries": 2}).start().read(1)
     assert len(journal.events("open")) == 3

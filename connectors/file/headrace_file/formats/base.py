@@ -42,8 +42,6 @@ class Decoded:
 
 
 class Decoder(ABC):
-    reads_text = True
-
     def __init__(self, config: FileSourceConfig, path: Path) -> None:
         self.config, self.path = config, path
         self.metadata = {

@@ -3,6 +3,7 @@
 import csv
 import logging
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import repeat
 from typing import NoReturn
 
@@ -26,6 +27,8 @@ class CsvDecoder(Decoder):
         if len(lines) < wanted and supply is Supply.MORE:
             return None
         sample = [line.decode(config.encoding, "replace") for line in lines[:wanted]]
+        if not config.quotes:
+            sample = [line.replace('"', "'") for line in sample]
         try:
             layout = csv_layout.recognise(
                 sample, config.separator_character, config.header_line, config.columns
@@ -37,13 +40,15 @@ class CsvDecoder(Decoder):
             return (
                 None if len(lines) < wanted else self._fail('no header in sight; set "headerLine"')
             )
-        if may_grow and not any(map(str.strip, sample[layout.preamble :])):
-            return None  # what looks like the header may yet turn out to be a title
+        # What looks like the header may yet turn out to be a title.
+        rows = [line for line in sample[layout.preamble :] if line.strip()]
+        if may_grow and (not rows or (layout.width == 1 and csv_layout.may_be_a_header(rows[-1]))):
+            return None
         if any("\N{REPLACEMENT CHARACTER}" in name for name in layout.names if name):
             self._fail(f"line {layout.preamble} is {self._not_text()}")
         if layout.skipped_titles:
             log.info("%s: taking line %d as the header", self.path, layout.preamble)
-        self._layout = layout
+        self._layout = replace(layout, quoting=config.quotes)
         self._key_fields = list(map(self._key_field, config.key_fields))
         self._nulls = {"" if text == "empty" else text: None for text in config.null_values}
         return layout.preamble
@@ -58,6 +63,8 @@ class CsvDecoder(Decoder):
         if self._nulls:
             rows = Rows({name: self._with_nulls(cells) for name, cells in rows.columns.items()})
         keys = {name: rows.columns[name] for name in self._key_fields}
+        if keys and not all(map(any, zip(*keys.values(), strict=True))):
+            return self._row_by_row(lines, first, supply)
         return self.every_line(first, rows, Rows(keys) if keys else None)
 
     def _unsplit(self, lines: list[bytes]) -> Rows | None:
@@ -98,6 +105,7 @@ class CsvDecoder(Decoder):
                     break
                 # Only this line is given up: a stray quote must not take the next rows with it.
                 problem = "a quote is never closed" if feed.ran_dry else "a quote is out of place"
+                problem += '; if quotes are ordinary characters here, set "quotes" to false'
                 records[first + start] = self.unreadable(first + start, lines[start], problem)
                 start += 1
                 continue
@@ -134,7 +142,10 @@ class CsvDecoder(Decoder):
         row = {
             name: cell for name, cell in zip(names, self._with_nulls(cells), strict=False) if name
         }
-        return self.record(row, {name: row[name] for name in self._key_fields} or None)
+        key = {name: row[name] for name in self._key_fields}
+        if key and not any(key.values()):
+            raise ValueError(f"the key ({', '.join(key)}) is empty")
+        return self.record(row, key or None)
 
     def _with_nulls(self, cells: Sequence[str]) -> Sequence[str | None]:
         return list(map(self._nulls.get, cells, cells)) if self._nulls else cells

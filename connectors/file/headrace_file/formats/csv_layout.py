@@ -6,9 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 _SEPARATORS = ",;\t|"
+_MOST_TITLES = 6
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)
 # Years are left out, since they are common as column names.
 _NUMBER = re.compile(r"(?!(?:19|20)\d\d$)[-+]?\d+(?:[.,]\d+)?")
@@ -24,6 +26,7 @@ class Layout:
     preamble: int
     """How many lines precede the rows."""
     skipped_titles: bool = False
+    quoting: bool = True
 
     @cached_property
     def width(self) -> int:
@@ -31,7 +34,11 @@ class Layout:
 
     def reader(self, lines: Iterable[str]) -> Iterator[list[str]]:
         return csv.reader(
-            lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True
+            lines,
+            delimiter=self.separator,
+            skipinitialspace=self.spaced,
+            strict=True,
+            quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
         )
 
     def fits(self, cells: Sequence[str]) -> bool:
@@ -72,10 +79,11 @@ class _Reading:
 
     @property
     def is_convincing(self) -> bool:
-        if len(self.header.filled) < 2 or self.fit < 0.5:
-            return False
-        # A column of plain values, a few of which hold the separator, is no table under titles.
-        return self.header.after_blank or len(self.titles) <= len(self.rows) * 2
+        return (
+            len(self.header.filled) > 1
+            and self.fit >= 0.5
+            and bool(self.rows or not self.titles or self.header.after_blank)
+        )
 
 
 def recognise(
@@ -129,9 +137,9 @@ def _below_titles(separator: str, rows: list[_Row]) -> _Reading:
         narrower = all(len(above.filled) < len(row.filled) for above in rows[start:index])
         if row.after_blank and index > start and narrower and _could_be_names(row):
             start = index
-        is_comment = row.filled[0].startswith("#") and any(
-            len(below.filled) > len(row.filled) for below in rows[index + 1 : index + 10]
-        )
+        below = rows[index + 1 : index + 10]
+        wider = sum(len(other.filled) > len(row.filled) for other in below)
+        is_comment = row.filled[0].startswith("#") and 2 * wider > len(below)
         if index == start and (len(row.filled) == 1 or is_comment):
             start += 1
     start = start if start < len(rows) else 0
@@ -167,15 +175,41 @@ def _check_that_the_header_is_one(reading: _Reading) -> None:
             raise ValueError(
                 f"line {line} has {len(header.filled)} fields and most rows have {usual}; {advice}"
             )
-    if len(header.filled) == 1 and rows[1:] and rows[0].after_blank and not rows[1].after_blank:
-        raise ValueError(f"line {line} {unclear}")
-    if len(titles) == 1 and len(titles[0].cells) == 1 and not header.after_blank:
+    if rows[1:] and rows[0].after_blank and not rows[1].after_blank and _could_be_names(rows[0]):
+        if len(header.filled) == 1:
+            raise ValueError(f"line {line} {unclear}")
+        if reading.spaced or not _could_be_names(rows[1]):
+            raise ValueError(f"line {line} could be a title or the header; {advice}")
+    if _has_a_table(titles):
+        raise ValueError(
+            f"there seem to be two tables, of which the second starts at line {line}; {advice}"
+        )
+    set_apart = header.after_blank and len(titles) <= _MOST_TITLES
+    if (
+        titles
+        and not set_apart
+        and all(len(t.cells) == 1 and t.filled[0][0] != "#" for t in titles)
+    ):
         # "name", "Smith, Jo", "Li, Wu" is one column, though it reads well as a title and two.
-        title = titles[0].filled[0]
-        has_numbers = any(_NUMBER.fullmatch(cell) for row in rows for cell in row.filled)
-        titled = " " in title or len(header.filled) > 2
-        if not (has_numbers or title.startswith("#") or (titled and not reading.spaced)):
+        has_numbers = not all(map(_could_be_names, rows))
+        titled = " " in titles[0].filled[0] or len(header.filled) > 2
+        if len(titles) > _MOST_TITLES or not (has_numbers or (titled and not reading.spaced)):
             raise ValueError(f"line {titles[0].first_line} {unclear}")
+
+
+def _has_a_table(rows: list[_Row]) -> bool:
+    """Whether a row of names stands above a row of as many cells that has a number."""
+    return any(
+        len(above.filled) == len(below.filled) > 1
+        and _could_be_names(above)
+        and not _could_be_names(below)
+        and not above.filled[0].startswith("#")
+        for above, below in pairwise(rows)
+    )
+
+
+def may_be_a_header(line: str) -> bool:
+    return any(separator in line for separator in _SEPARATORS)
 
 
 def _could_be_names(row: _Row) -> bool:

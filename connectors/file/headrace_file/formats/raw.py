@@ -4,7 +4,5 @@ from headrace_file.formats.base import Decoded, Decoder, Supply
 
 
 class RawLinesDecoder(Decoder):
-    reads_text = False
-
     def decode(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
         return self.every_line(first, lines)
