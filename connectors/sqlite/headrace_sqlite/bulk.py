@@ -3,30 +3,26 @@
 It takes only records for which that gives the same table as writing them one by one.
 """
 
-import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, repeat
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from headrace import Batch, Operation, Rows
-from headrace.batch import group_indexes
+from headrace.batch import DelimitedRows, group_indexes, is_blank
 from headrace.changes import Change, fold, group_by_shape, is_full_image
 from headrace.record import Data, Fields
+from headrace_sqlite import statements
 from headrace_sqlite.schema import (
     RAW_KEY,
     RAW_PAYLOAD,
     Schema,
     check_distinct,
     fold_case,
-    quote,
-    quote_all,
 )
 from headrace_sqlite.single import fields_of
-from headrace_sqlite.values import convert_column
+from headrace_sqlite.values import Affinity, convert_column
 
 Columns: TypeAlias = dict[str, Sequence[Any]]
-
-_ROWS_PER_STATEMENT = 64
 
 
 class Irregular(Exception):
@@ -52,6 +48,8 @@ class _Group(NamedTuple):
 def write(schema: Schema, name: str, records: Batch) -> None:
     """Raises Irregular, BadRecord or an SQLite error, possibly after changing something."""
     shapes = group_by_shape(records)
+    if len(shapes) == 1 and _write_text(schema, name, records):
+        return
     groups = [_group(schema, name, records.select(indexes)) for indexes in shapes]
     table, key_columns = schema.find(name), groups[0].key_columns
     assert table
@@ -64,18 +62,48 @@ def write(schema: Schema, name: str, records: Batch) -> None:
     if len(groups) == 1 or not (key_columns or table.has_rules):
         for group in groups:
             if group.deletes:
-                _delete(schema.db, name, key_columns, group.keys())
+                statements.delete(schema.db, name, key_columns, group.keys())
             else:
-                _upsert(schema.db, name, key_columns, Rows(group.columns))
+                statements.upsert(schema.db, name, key_columns, Rows(group.columns))
         return
 
     by_index = dict(zip(chain(*shapes), chain(*map(_Group.changes, groups)), strict=True))
     changes = list(map(by_index.__getitem__, range(len(records))))
     for run in _in_order(changes) if table.has_rules else _folded(changes):
         if run[0].fields is None:
-            _delete(schema.db, name, key_columns, (change.key for change in run))
+            statements.delete(schema.db, name, key_columns, (change.key for change in run))
         else:
-            _upsert(schema.db, name, key_columns, Rows.of([change.fields or {} for change in run]))
+            statements.upsert(
+                schema.db, name, key_columns, Rows.of([change.fields or {} for change in run])
+            )
+
+
+def _write_text(schema: Schema, name: str, records: Batch) -> bool:
+    """Takes rows of a CSV file whose cells need no conversion, without looking at the cells."""
+    rows, keys = records.afters, records.keys
+    if not isinstance(rows, DelimitedRows) or not is_blank(records.befores):
+        return False
+    if records.operations[0] is not Operation.CREATE or is_full_image(records.metadata[0]):
+        return False
+    key = _by_field(keys, RAW_KEY)
+    check_distinct(rows.names)
+    table, key_columns = schema.prepare(name, list(key), rows.names)
+    names = list(map(fold_case, rows.names))
+    lines, separator = rows.lines, rows.separator
+    if key_columns == (RAW_KEY,) == tuple(key) and RAW_KEY not in names:
+        origins = key[RAW_KEY]
+        if set(map(type, origins)) != {str} or not all(origins) or separator in "".join(origins):
+            return False
+        names, lines = (
+            [RAW_KEY, *names],
+            list(map(separator.join, zip(origins, lines, strict=True))),
+        )
+    elif key_columns or not is_blank(keys):
+        return False
+    if any(table.columns[column] not in (Affinity.NONE, Affinity.TEXT) for column in names):
+        return False
+    statements.upsert_text(schema.db, name, key_columns, DelimitedRows(names, separator, lines))
+    return True
 
 
 def _folded(changes: list[Change]) -> Iterator[list[Change]]:
@@ -150,43 +178,3 @@ def _plain_text(items: Sequence[bytes]) -> list[str] | None:
         return list(map(bytes.decode, items))
     except UnicodeDecodeError:
         return None
-
-
-def _delete(
-    db: sqlite3.Connection, table: str, key_columns: Sequence[str], keys: Iterator[Any]
-) -> None:
-    match = " AND ".join(f"{quote(column)} = ?" for column in key_columns)
-    db.executemany(f"DELETE FROM {quote(table)} WHERE {match}", keys)
-
-
-def _upsert(db: sqlite3.Connection, table: str, key_columns: Sequence[str], rows: Rows) -> None:
-    columns = rows.columns
-    on_conflict = ""
-    if key_columns:
-        changed = [quote(column) for column in columns if column not in key_columns]
-        changes = ", ".join(f"{column} = excluded.{column}" for column in changed)
-        action = f"UPDATE SET {changes}" if changed else "NOTHING"
-        on_conflict = f"ON CONFLICT ({quote_all(key_columns)}) DO {action}"
-    # OR FAIL spares SQLite a journal for each statement.
-    insert = f"INSERT OR FAIL INTO {quote(table)} ({quote_all(columns)}) VALUES"
-    row = f"({', '.join('?' * len(columns))})"
-    fitting = db.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER) // len(columns)
-    start = 0
-    for count in (min(_ROWS_PER_STATEMENT, fitting) or 1, 1):
-        if starts := range(start, len(rows) - count + 1, count):
-            statement = f"{insert} {', '.join([row] * count)} {on_conflict}"
-            db.executemany(statement, _parameters(list(columns.values()), starts))
-            start = starts[-1] + count
-
-
-def _parameters(columns: list[Sequence[Any]], starts: range) -> Iterable[Sequence[Any]]:
-    """The values of each statement's rows, row after row."""
-    width, count = len(columns), starts.step
-    if count == 1:
-        yield from zip(*(values[starts.start :] for values in columns), strict=True)
-        return
-    flat: list[Any] = [None] * (width * count)
-    for start in starts:
-        for index, values in enumerate(columns):
-            flat[index::width] = values[start : start + count]
-        yield flat

@@ -17,7 +17,7 @@ _OUTAGES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLI
 _RECORD_FAULTS = ("SQLITE_CONSTRAINT", "SQLITE_MISMATCH", "SQLITE_TOOBIG", "SQLITE_ERROR")
 _PARTS = 16
 # Split and written this many at a time, the cells stay in the CPU's cache.
-_DELIMITED_ROWS = 1024
+_DELIMITED_ROWS = 2048
 
 
 class SqliteConfig(DestinationConfig):

@@ -7,6 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Record, Reject
+from headrace.batch import DelimitedRows
 from headrace.client import PluginError
 from headrace.record import COLLECTION, IMAGE
 from headrace.testing import DestinationDriver, RunningDestination, checks_for
@@ -155,6 +156,21 @@ def test_an_existing_primary_key_is_filled_from_the_payload(db):
 def test_a_key_wider_than_the_primary_key_is_rejected(db):
     db.write([change(key={"a": 1}, after={})])
     assert '"b", so rows would merge' in db.write([change(key={"a": 1, "b": 2}, after={})])[0]
+
+
+@pytest.mark.parametrize("table", [None, "(a INTEGER, b)", "(a PRIMARY KEY, b)", "(b, A TEXT)"])
+@pytest.mark.parametrize("key", [b"%d", b"k,%d", b'{"k":%d}', None])
+def test_unsplit_csv_rows_give_the_same_table_as_any_others(db, table, key):
+    rows = DelimitedRows(["a", "B"], ",", [f"{n},0{n}" for n in range(70)])
+    keys = [key and key % (n % 50) for n in range(70)]
+    tables = []
+    for afters in (rows, list(rows)):
+        db.sql("DROP TABLE IF EXISTS t")
+        if table:
+            db.sql(f"CREATE TABLE t {table}")
+        assert not any(db.write(Batch.uniform([b""] * 70, CREATE, {COLLECTION: "t"}, keys, afters)))
+        tables.append(db.sql("SELECT * FROM t"))
+    assert tables[0] == tables[1] != []
 
 
 def test_lines_can_mix_json_and_text(db):
