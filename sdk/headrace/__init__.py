@@ -4,7 +4,9 @@ from headrace import stdout as _stdout
 
 _stdout.reserve_for_handshake()  # before any import that might print
 
-from headrace.batch import Batch, Rows
+from headrace.batch import Batch
+from headrace.columns import Rows
+from headrace.component import Lazy
 from headrace.config import (
     Config,
     DestinationConfig,
@@ -30,6 +32,7 @@ __all__ = [
     "DestinationConfig",
     "EndOfSource",
     "Fatal",
+    "Lazy",
     "Operation",
     "Problems",
     "Record",

@@ -1,81 +1,15 @@
 """Records stored by column, so that work on them happens inside library loops."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import reduce
-from itertools import groupby, repeat
-from operator import attrgetter, iadd, itemgetter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, Self, TypeVar, overload
 
-from headrace.record import Data, Fields, Operation, Record
+from headrace.columns import MetadataColumns, join, select
+from headrace.record import ERROR, Data, Operation, Record
 
 T = TypeVar("T")
-
-
-@dataclass(slots=True)
-class Rows(Sequence[Fields]):
-    """Structured data with the same fields in every row: one list of values for each field.
-
-    It reads as a sequence of dicts, which are made only on demand. There is at least one field.
-    """
-
-    columns: dict[str, Sequence[Any]]
-
-    @classmethod
-    def of(cls, rows: Sequence[Fields]) -> "Rows":
-        """Dicts that all have the fields of the first, by column."""
-        if isinstance(rows, Rows):
-            return rows
-        return cls({name: list(map(itemgetter(name), rows)) for name in rows[0]})
-
-    def __len__(self) -> int:
-        return len(next(iter(self.columns.values())))
-
-    def __iter__(self) -> Iterator[Fields]:
-        rows = zip(*self.columns.values(), strict=True)
-        return map(dict, map(zip, repeat(tuple(self.columns)), rows))
-
-    @overload
-    def __getitem__(self, index: int) -> Fields: ...
-    @overload
-    def __getitem__(self, index: slice) -> "Rows": ...
-    def __getitem__(self, index: int | slice) -> "Fields | Rows":
-        picked = {name: values[index] for name, values in self.columns.items()}
-        return Rows(picked) if isinstance(index, slice) else picked
-
-
-class DelimitedRows(Rows):
-    """Rows of text cells that are still one string each, and are split when first read.
-
-    They travel unsplit, so the cells of a CSV file are made once, in the destination.
-    """
-
-    __slots__ = ("_split", "lines", "names", "separator")
-
-    def __init__(self, names: Sequence[str], separator: str, lines: Sequence[str]) -> None:
-        """Each line has one cell for each name, and the separator is in no cell."""
-        self.names, self.separator, self.lines = names, separator, lines
-        self._split: dict[str, Sequence[Any]] | None = None
-
-    @property
-    def columns(self) -> dict[str, Sequence[Any]]:  # type: ignore[override]
-        if self._split is None:
-            cells = self.separator.join(self.lines).split(self.separator) if self.lines else []
-            self._split = {name: cells[i :: len(self.names)] for i, name in enumerate(self.names)}
-        return self._split
-
-    def __len__(self) -> int:
-        return len(self.lines)
-
-    def __iter__(self) -> Iterator[Fields]:
-        rows = map(str.split, self.lines, repeat(self.separator))
-        return map(dict, map(zip, repeat(self.names), rows))
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return DelimitedRows(self.names, self.separator, self.lines[index])
-        return dict(zip(self.names, self.lines[index].split(self.separator), strict=True))
 
 
 @dataclass(slots=True)
@@ -116,7 +50,7 @@ class Batch(Sequence[Record]):
     def join(cls, batches: Sequence["Batch"]) -> "Batch":
         if len(batches) == 1:
             return batches[0]
-        return cls(*map(_join, zip(*(batch.columns for batch in batches), strict=True)))
+        return cls(*map(join, zip(*(batch.columns for batch in batches), strict=True)))
 
     @property
     def columns(self) -> tuple[Sequence[Any], ...]:
@@ -126,14 +60,38 @@ class Batch(Sequence[Record]):
         """The records at these indexes, which rise."""
         if len(indexes) == len(self):
             return self
-        return Batch(*(_select(column, indexes) for column in self.columns))
+        return Batch(*(select(column, indexes) for column in self.columns))
 
-    def distinct_metadata(self) -> list[dict[str, str]]:
-        """Each metadata mapping once, however many records share it."""
-        return list({id(metadata): metadata for metadata, _ in groupby(self.metadata)}.values())
+    def metadata_values(self, name: str) -> Sequence[str | None]:
+        """One item of each record's metadata, or None where it is missing."""
+        if isinstance(self.metadata, MetadataColumns):
+            return self.metadata.columns.get(name) or [None] * len(self)
+        return self.map_metadata(lambda metadata: metadata.get(name))
+
+    def metadata_names(self) -> Collection[str]:
+        """The names that occur in the records' metadata, and maybe some more."""
+        if isinstance(self.metadata, MetadataColumns):
+            return self.metadata.columns.keys()
+        return set().union(*(metadata for metadata, _ in groupby(self.metadata)))
+
+    def with_default_metadata(self, defaults: dict[str, str]) -> "Batch":
+        """The same records, with these items added where they are missing."""
+        if not isinstance(self.metadata, MetadataColumns):
+            return replace(self, metadata=self.map_metadata(defaults.__or__))
+        added: dict[str, Sequence[Any]] = {
+            name: [text] * len(self) for name, text in defaults.items()
+        }
+        return replace(self, metadata=MetadataColumns(added | self.metadata.columns))
+
+    def unreadable(self) -> dict[int, str]:
+        """Why, by index, for each record that stands in for a change its source could not read."""
+        reasons = self.metadata_values(ERROR) if ERROR in self.metadata_names() else ()
+        return {index: reason for index, reason in enumerate(reasons) if reason is not None}
 
     def map_metadata(self, function: Callable[[dict[str, str]], T]) -> list[T]:
         """`function` of each record's metadata, called once for each distinct mapping."""
+        if isinstance(self.metadata, MetadataColumns):
+            return list(map(function, self.metadata))
         known: dict[int, T] = {}
         results: list[T] = []
         for metadata, run in groupby(self.metadata):
@@ -155,37 +113,3 @@ class Batch(Sequence[Record]):
     def __getitem__(self, index: int | slice) -> "Record | Batch":
         picked: list[Any] = [column[index] for column in self.columns]
         return Batch(*picked) if isinstance(index, slice) else Record(*picked)
-
-
-def is_uniform(column: Sequence[Any]) -> bool:
-    """Whether all items are equal. Quick when they are one object, or the two ends differ."""
-    return not column or (column[0] == column[-1] and column.count(column[0]) == len(column))
-
-
-def is_blank(column: Sequence[Data]) -> bool:
-    """Whether no record has data in this column."""
-    return not column or (column[0] is None and is_uniform(column))
-
-
-def group_indexes(labels: Iterable[T]) -> dict[T, list[int]]:
-    """Where each distinct label occurs."""
-    groups = defaultdict(list)
-    for index, label in enumerate(labels):
-        groups[label].append(index)
-    return groups
-
-
-def _join(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
-    texts = [part for part in parts if isinstance(part, DelimitedRows)]
-    if len(texts) == len(parts) and is_uniform([(part.names, part.separator) for part in texts]):
-        return DelimitedRows(texts[0].names, texts[0].separator, _join([t.lines for t in texts]))
-    tables = [part.columns for part in parts if isinstance(part, Rows)]
-    if len(tables) == len(parts) and is_uniform(list(map(tuple, tables))):
-        return Rows({name: _join([table[name] for table in tables]) for name in tables[0]})
-    return reduce(iadd, parts, [])
-
-
-def _select(column: Sequence[Any], indexes: Sequence[int]) -> Sequence[Any]:
-    if isinstance(column, Rows):
-        return Rows({name: _select(values, indexes) for name, values in column.columns.items()})
-    return list(map(column.__getitem__, indexes))

@@ -1,10 +1,14 @@
 """What a record asks of a keyed store. Every such destination follows these same rules."""
 
+import contextlib
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple, cast
 
-from headrace.batch import Batch, Rows, group_indexes, is_blank, is_uniform
+from headrace.batch import Batch
+from headrace.columns import Rows, group_indexes, is_blank, is_uniform
 from headrace.record import IMAGE, Data, Fields, Operation
+from headrace.values import as_fields, from_json
 
 
 class BadRecord(ValueError):
@@ -58,8 +62,8 @@ def fold(changes: Iterable[Change]) -> Iterable[Change]:
     """One change for each key, with the same result as applying them all in order."""
     folded: dict[Hashable, Change] = {}
     for change in changes:
-        key, fields, replace = change
-        if fields is not None and not replace and (earlier := folded.get(key)):
+        key, fields, replaces = change
+        if fields is not None and not replaces and (earlier := folded.get(key)):
             if earlier.fields is None:
                 change = Change(key, fields, replace=True)
             else:
@@ -68,9 +72,29 @@ def fold(changes: Iterable[Change]) -> Iterable[Change]:
     return folded.values()
 
 
+def with_fields(batch: Batch) -> Batch:
+    """The same records, with every JSON object in raw data turned into structured data."""
+    keys, befores, afters = map(_parse_objects, (batch.keys, batch.befores, batch.afters))
+    return replace(batch, keys=keys, befores=befores, afters=afters)
+
+
+def _parse_objects(column: Sequence[Data]) -> Sequence[Data]:
+    if isinstance(column, Rows) or is_blank(column):
+        return column
+    all_raw = set(map(type, column)) == {bytes}
+    raw = cast(list[bytes], column) if all_raw else [d for d in column if isinstance(d, bytes)]
+    if b"{" not in b"".join(raw):
+        return column
+    with contextlib.suppress(ValueError):
+        parsed = list(map(from_json, raw))
+        if all_raw and set(map(type, parsed)) == {dict}:
+            return parsed
+    return [data if (fields := as_fields(data)) is None else fields for data in column]
+
+
 def group_by_shape(batch: Batch) -> list[Sequence[int]]:
     """The indexes of the records that have the same operation, image and fields."""
-    traits: list[Sequence[Any]] = [batch.operations, batch.map_metadata(is_full_image)]
+    traits: list[Sequence[Any]] = [batch.operations, batch.metadata_values(IMAGE)]
     traits += map(_shapes, (batch.keys, batch.befores, batch.afters))
     varying = [trait for trait in traits if not is_uniform(trait)]
     return list(group_indexes(zip(*varying, strict=True)).values()) or [range(len(batch))]

@@ -1,11 +1,13 @@
 """What sources and destinations have in common."""
 
+import importlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar, get_args
+from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
 
 from headrace.config import Config
+from headrace.errors import Fatal
 
 ConfigT = TypeVar("ConfigT", bound=Config)
 
@@ -16,10 +18,10 @@ class Context:
 
     connector_id: str
     """Unique among pipelines, and the same on every start."""
+    state_dir: Path
+    """A durable private folder. The connector creates it when it needs it."""
     recovery: bool = False
     """The pipeline is restarting after a failure; no person asked for this start."""
-    state_dir: Path | None = None
-    """A durable private folder, if the host has one. The connector creates it when needed."""
 
 
 class Component(Generic[ConfigT]):
@@ -57,3 +59,27 @@ class Component(Generic[ConfigT]):
 
     def on_deleted(self) -> None:
         """Called after `configure`, with no `open`, when the connector is removed for good."""
+
+
+ComponentT = TypeVar("ComponentT", bound=Component[Any], covariant=True)
+
+
+@dataclass(frozen=True)
+class Lazy(Generic[ComponentT]):
+    """Stands in for a source or destination class whose driver is slow to import, or optional.
+
+    The plugin can then start, describe itself and check its settings without the driver.
+    """
+
+    path: str
+    """As in `package.module:Class`."""
+    config_class: type[Config]
+    requirement: str
+    """What to install for the driver."""
+
+    def __call__(self) -> ComponentT:
+        module, _, name = self.path.partition(":")
+        try:
+            return cast(ComponentT, getattr(importlib.import_module(module), name)())
+        except ModuleNotFoundError as error:
+            raise Fatal(f'{error.name} is missing: pip install "{self.requirement}"') from None

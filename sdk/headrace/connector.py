@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from headrace.component import Lazy
 from headrace.destination import Destination
 from headrace.source import Source
 from headrace.version import __version__
@@ -17,8 +18,8 @@ class Connector:
     description: str = ""
     version: str = f"v{__version__}"
     author: str = "Headrace"
-    source: type[Source[Any]] | None = None
-    destination: type[Destination[Any]] | None = None
+    source: type[Source[Any]] | Lazy[Source[Any]] | None = None
+    destination: type[Destination[Any]] | Lazy[Destination[Any]] | None = None
 
     def serve(self) -> NoReturn:
         """Serves the host that started this process, until that host is done with it or dies."""

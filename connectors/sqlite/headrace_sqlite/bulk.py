@@ -8,8 +8,8 @@ from itertools import chain, groupby, repeat
 from typing import Any, NamedTuple, TypeAlias, cast
 
 from headrace import Batch, Operation, Rows
-from headrace.batch import DelimitedRows, group_indexes, is_blank
 from headrace.changes import Change, fold, group_by_shape, is_full_image
+from headrace.columns import DelimitedRows, group_indexes, is_blank
 from headrace.record import Data, Fields
 from headrace_sqlite import statements
 from headrace_sqlite.schema import (
@@ -19,8 +19,7 @@ from headrace_sqlite.schema import (
     check_distinct,
     fold_case,
 )
-from headrace_sqlite.single import fields_of
-from headrace_sqlite.values import Affinity, convert_column
+from headrace_sqlite.values import Affinity, convert_column, from_raw
 
 Columns: TypeAlias = dict[str, Sequence[Any]]
 
@@ -160,21 +159,11 @@ def _by_field(column: Sequence[Data], raw_column: str) -> Columns:
     if column[0] is None:
         return {}
     if isinstance(column[0], bytes):
-        if (text := _plain_text(cast(Sequence[bytes], column))) is not None:
-            return {raw_column: text}
-        column = [fields_of(data, raw_column) for data in column]
-        if len(set(map(tuple, column))) > 1:
-            raise Irregular
+        raw = cast(Sequence[bytes], column)
+        try:
+            return {raw_column: list(map(bytes.decode, raw))}
+        except UnicodeDecodeError:
+            return {raw_column: list(map(from_raw, raw))}
     columns = dict(Rows.of(cast(Sequence[Fields], column)).columns)
     check_distinct(columns)
     return columns
-
-
-def _plain_text(items: Sequence[bytes]) -> list[str] | None:
-    """The items as text, if all are UTF-8 and none can be a JSON object."""
-    if b"{" in b"".join(items):
-        return None
-    try:
-        return list(map(bytes.decode, items))
-    except UnicodeDecodeError:
-        return None

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from headrace import Batch, Destination, DestinationConfig, Fatal, Reject, Retry, Template, setting
-from headrace.batch import DelimitedRows, group_indexes, is_uniform
-from headrace.changes import BadRecord
+from headrace.changes import BadRecord, with_fields
+from headrace.columns import DelimitedRows, group_indexes, is_uniform
+from headrace.template import BY_COLLECTION
 from headrace_sqlite import bulk, single
 from headrace_sqlite.checkpoints import Checkpointer
 from headrace_sqlite.schema import Schema, fold_case
 
-_BY_COLLECTION = Template('{{ index .Metadata "opencdc.collection" }}')
 _OUTAGES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PROTOCOL")
 _RECORD_FAULTS = ("SQLITE_CONSTRAINT", "SQLITE_MISMATCH", "SQLITE_TOOBIG", "SQLITE_ERROR")
 _PARTS = 16
@@ -22,14 +22,14 @@ _DELIMITED_ROWS = 2048
 
 class SqliteConfig(DestinationConfig):
     path: Path = setting("The database file. It is created if it is missing.")
-    table: Template = setting("The table: a name, or a template.", default=_BY_COLLECTION)
+    table: Template = setting("The table: a name, or a template.", default=BY_COLLECTION)
 
 
 class SqliteDestination(Destination[SqliteConfig]):
     _db: sqlite3.Connection | None = None
 
     def configure(self, config: SqliteConfig) -> None:
-        self.routes_by_collection = config.table == _BY_COLLECTION
+        self.routes_by_collection = config.table == BY_COLLECTION
 
     def open(self) -> None:
         path = self.config.path.absolute()  # so that ":memory:" is a file like any other
@@ -56,7 +56,7 @@ class SqliteDestination(Destination[SqliteConfig]):
         tables = self.config.table.render_each(records)
         with self._translating_errors():
             self._checkpointer.wait()
-            reasons = self._transaction(records, tables)
+            reasons = self._transaction(with_fields(records), tables)
             self._checkpointer.start(self._schema.db)
             # SQLite would go on writing to a file that nobody can open any more.
             if not self.config.path.exists() or self.config.path.stat().st_ino != self._inode:

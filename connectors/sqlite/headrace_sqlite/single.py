@@ -6,7 +6,6 @@ from typing import Any
 from headrace import Operation, Record
 from headrace.changes import BadRecord, is_full_image, resolve_keys
 from headrace.record import Data, Fields
-from headrace.values import as_fields
 from headrace_sqlite.schema import (
     RAW_KEY,
     RAW_PAYLOAD,
@@ -25,9 +24,9 @@ def write(schema: Schema, name: str, record: Record) -> None:
     deleting = record.operation is Operation.DELETE
     if deleting and not schema.find(name):
         return None
-    key = fields_of(record.key or None, RAW_KEY)
-    after = {} if deleting else fields_of(record.after, RAW_PAYLOAD)
-    before = fields_of(record.before, RAW_PAYLOAD)
+    key = _fields(record.key or None, RAW_KEY)
+    after = {} if deleting else _fields(record.after, RAW_PAYLOAD)
+    before = _fields(record.before, RAW_PAYLOAD)
     if not deleting and record.after is None:
         raise BadRecord("the record has no payload")
     if RAW_KEY in key and key[RAW_KEY] != after.get(RAW_KEY, key[RAW_KEY]):
@@ -61,12 +60,11 @@ def write(schema: Schema, name: str, record: Record) -> None:
     return None
 
 
-def fields_of(data: Data, raw_column: str) -> Fields:
-    fields = as_fields(data)
-    if fields is None:
-        return {raw_column: from_raw(data)} if isinstance(data, bytes) else {}
-    check_distinct(fields)
-    return fields
+def _fields(data: Data, raw_column: str) -> Fields:
+    if isinstance(data, bytes):
+        return {raw_column: from_raw(data)}
+    check_distinct(data or ())
+    return data or {}
 
 
 def _write_keyless(

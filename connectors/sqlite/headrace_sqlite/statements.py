@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from headrace import Rows
-from headrace.batch import DelimitedRows
+from headrace.columns import DelimitedRows
 from headrace_sqlite.schema import quote, quote_all
 
 _ROWS_PER_STATEMENT = 32

@@ -162,4 +162,4 @@ class Crew:
         """A foreign plugin does not mark its secrets, so none of its settings count as public."""
         parameters = self.plugins[connector].parameters
         matching = [p for name, p in parameters.items() if fnmatchcase(setting.strip(), name)]
-        return self.is_native(connector) and not any(p.secret for p in matching)
+        return self.is_native(connector) and bool(matching) and not any(p.secret for p in matching)

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from headrace.config.kinds import parse_template
@@ -22,6 +23,10 @@ class CommonConfig(Config):
         "How long to wait for a batch to fill. With 0, whatever is ready goes at once.",
         name="sdk.batch.delay",
         default=timedelta(0),
+    )
+    state_dir: Path | None = setting(
+        "Under Conduit: the connector's private folder. By default, in ~/.local/state/headrace.",
+        default=None,
     )
     extract_key_schema: bool = setting(
         "Whether structured keys travel as Avro. Only false is supported.",

@@ -6,10 +6,21 @@ from collections.abc import Iterator, Mapping
 from copy import copy
 from dataclasses import MISSING, dataclass
 from datetime import timedelta
-from typing import Any, Self, TypeAlias, dataclass_transform, get_args, get_origin, get_type_hints
+from fnmatch import fnmatchcase
+from typing import (
+    Any,
+    ClassVar,
+    Self,
+    TypeAlias,
+    dataclass_transform,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 from headrace.config.kinds import Kind, kind_of, to_setting_text
 from headrace.errors import ConfigError
+from headrace.secrets import Secret
 from headrace.suggest import did_you_mean
 
 Problems: TypeAlias = Iterator[tuple[str, str]]
@@ -23,13 +34,22 @@ def setting(
     name: str | None = None,
     minimum: float | None = None,
     maximum: float | None = None,
+    secret_keys: str | None = None,
 ) -> Any:
     """Declares a setting. It is required unless it has a default.
 
     Users know it as `name`, or else as the attribute's name in camelCase. An attribute of type
     `dict[str, T]` collects the settings `name.*`; if T is a Config, those of the form `name.*.x`.
+    `secret_keys` is a regular expression for those of its keys whose values are secrets. An
+    attribute of type `C | None`, for a Config C, has the settings `name.x` if any is given.
     """
-    declared = {"description": description, "name": name, "minimum": minimum, "maximum": maximum}
+    declared = {
+        "description": description,
+        "name": name,
+        "minimum": minimum,
+        "maximum": maximum,
+        "secret_keys": secret_keys,
+    }
     if default is MISSING:
         return dataclasses.field(metadata=declared)
     return dataclasses.field(metadata=declared, default_factory=lambda: copy(default))
@@ -43,6 +63,7 @@ class Setting:
     description: str
     minimum: float | None
     maximum: float | None
+    secret_keys: str | None
     default: Any
     wildcard: bool
     kind: "Kind | type[Config]"
@@ -55,8 +76,10 @@ class Setting:
     def default_text(self) -> str:
         return "" if self.default is MISSING else to_setting_text(self.default)
 
-    def parse(self, text: str) -> Any:
+    def parse(self, name: str, text: str) -> Any:
         assert isinstance(self.kind, Kind)
+        if self.secret_keys and re.search(self.secret_keys, name):
+            return Secret(text)
         try:
             value = self.kind.parse(text)
             if value == [] and self.required:
@@ -77,6 +100,11 @@ class Setting:
 class Config:
     """A group of settings: annotated attributes, each assigned `setting(...)`."""
 
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """Other spellings of names, or of the beginnings of names."""
+    refused: ClassVar[Mapping[str, str]] = {}
+    """Names that users may bring from other tools, `*` allowed, with what to use instead."""
+
     def __init_subclass__(cls) -> None:
         dataclass(cls, kw_only=True, eq=False)
 
@@ -87,11 +115,19 @@ class Config:
     @classmethod
     def parse(cls, settings: Mapping[str, str]) -> Self:
         """Reads settings as typed. Raises ConfigError, with every problem at once."""
-        unread = {name.strip(): text for name, text in settings.items()}
+        unread: dict[str, str] = {}
         problems: dict[str, str] = {}
+        for typed, text in settings.items():
+            name = typed.strip()
+            for alias, official in cls.aliases.items():
+                name = official + name.removeprefix(alias) if name.startswith(alias) else name
+            if unread.setdefault(name, text) != text:
+                problems[typed] = f'is also given, with another value, as "{name}"'
         config = cls._take(unread, "", problems)
         for name in unread:
-            problems[name] = "is not known" + did_you_mean(name, _spelled_like(name, cls))
+            advice = next((a for like, a in cls.refused.items() if fnmatchcase(name, like)), None)
+            hint = f"is not supported; {advice}" if advice else None
+            problems[name] = hint or "is not known" + did_you_mean(name, _spelled_like(name, cls))
         if problems:
             raise ConfigError(problems)
         assert config is not None
@@ -106,7 +142,9 @@ class Config:
                 described[declared.name + ".*" * declared.wildcard] = declared
             else:
                 for name, inner in declared.kind.describe().items():
-                    described[f"{declared.name}.*.{name}"] = inner
+                    if not declared.wildcard and inner.required:  # only once the group is used
+                        inner = dataclasses.replace(inner, default=None)
+                    described[f"{declared.name}{'.*' * declared.wildcard}.{name}"] = inner
         return described
 
     @classmethod
@@ -116,12 +154,13 @@ class Config:
 
         def take(declared: Setting, name: str) -> Any:
             if not isinstance(declared.kind, Kind):
-                return declared.kind._take(unread, f"{name}.", problems)
+                given = any(key.startswith(f"{name}.") for key in unread)
+                return declared.kind._take(unread, f"{name}.", problems) if given else None
             try:
                 text = unread.pop(name, "")
                 # Trimmed as in Conduit, except where the spaces are surely meant.
                 if text := text if declared.kind.secret or text == "\t" else text.strip():
-                    return declared.parse(text)
+                    return declared.parse(name, text)
                 if declared.required:
                     raise ValueError("is required")
             except ValueError as error:
@@ -154,12 +193,14 @@ def _declared(cls: type) -> dict[str, Setting]:
         hint = hints[field.name]
         if wildcard := get_origin(hint) is dict:
             hint = get_args(hint)[1]
-        nested = wildcard and isinstance(hint, type) and issubclass(hint, Config)
+        groups = [
+            t for t in (hint, *get_args(hint)) if isinstance(t, type) and issubclass(t, Config)
+        ]
         settings[field.name] = Setting(
             **{**field.metadata, "name": field.metadata["name"] or _camel_case(field.name)},
             default=MISSING if field.default_factory is MISSING else field.default_factory(),
             wildcard=wildcard,
-            kind=hint if nested else kind_of(hint),
+            kind=groups[0] if groups else kind_of(hint),
         )
     return settings
 

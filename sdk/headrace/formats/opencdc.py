@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from headrace.batch import Batch, is_blank
+from headrace.batch import Batch
+from headrace.columns import MetadataColumns, is_blank
 from headrace.record import READ_AT, Data, Fields, Operation, Record
 from headrace.values import from_json, to_json, to_json_lines
 
@@ -22,7 +23,7 @@ class _Payload(msgspec.Struct, gc=False):
 class _Record(msgspec.Struct, gc=False):
     position: bytes
     operation: str
-    metadata: msgspec.Raw
+    metadata: msgspec.Raw | dict[str, str]
     key: Data
     payload: _Payload
 
@@ -33,12 +34,18 @@ def encode_lines(records: Batch) -> bytes:
         _Record,
         records.positions,
         map(_NAMES.__getitem__, records.operations),
-        records.map_metadata(lambda metadata: msgspec.Raw(to_json(metadata))),
+        _metadata(records),
         records.keys,
         map(_Payload, records.befores, records.afters),
     )
     data = (records.keys, records.befores, records.afters)
     return to_json_lines(list(shaped), inspect=[_numbers_in(column) for column in data])
+
+
+def _metadata(records: Batch) -> Sequence[msgspec.Raw | dict[str, str]]:
+    if isinstance(records.metadata, MetadataColumns):
+        return records.metadata
+    return records.map_metadata(lambda shared: msgspec.Raw(to_json(shared)))
 
 
 def _numbers_in(column: Sequence[Data]) -> Any:

@@ -1,10 +1,12 @@
 """The choices of `sdk.record.format`: how a destination spells a record as bytes."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import cast
 
 from headrace.batch import Batch
 from headrace.formats import opencdc
+from headrace.record import Data
 from headrace.template import Template
 from headrace.values import to_json_lines
 
@@ -23,7 +25,7 @@ class RecordFormat(ABC):
 
 class _OpenCdcJson(RecordFormat):
     def encode(self, records: Batch) -> list[bytes]:
-        return self.encode_lines(records).splitlines()
+        return _split(self.encode_lines(records))
 
     def encode_lines(self, records: Batch) -> bytes:
         return opencdc.encode_lines(records)
@@ -31,11 +33,7 @@ class _OpenCdcJson(RecordFormat):
 
 class _Payload(RecordFormat):
     def encode(self, records: Batch) -> list[bytes]:
-        afters = list(records.afters)
-        if set(map(type, afters)) == {bytes}:
-            return cast(list[bytes], afters)
-        structured = iter(to_json_lines([a for a in afters if isinstance(a, dict)]).splitlines())
-        return [next(structured) if isinstance(a, dict) else a or b"" for a in afters]
+        return spell_data(records.afters)
 
 
 class _Templated(RecordFormat):
@@ -44,6 +42,22 @@ class _Templated(RecordFormat):
 
     def encode(self, records: Batch) -> list[bytes]:
         return self._template.render_each_bytes(records)
+
+
+def spell_data(column: Sequence[Data]) -> list[bytes]:
+    """Raw data as it is, structured data as JSON, and no data as no bytes."""
+    items = list(column)
+    kinds = set(map(type, items))
+    if kinds == {bytes}:
+        return cast(list[bytes], items)
+    if kinds == {dict}:
+        return _split(to_json_lines(items))
+    structured = iter(_split(to_json_lines([item for item in items if isinstance(item, dict)])))
+    return [next(structured) if isinstance(item, dict) else item or b"" for item in items]
+
+
+def _split(lines: bytes) -> list[bytes]:
+    return lines.split(b"\n")[:-1]  # several times quicker than splitlines
 
 
 def record_format(name: str, template: Template | None = None) -> RecordFormat:

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from headrace.batch import Batch
+from headrace.component import Lazy
 from headrace.destination import Destination
 from headrace.errors import Fatal, Reject, Retry
 from headrace.plugin.queues import MessageQueue
 from headrace.plugin.session import Interrupted, Session
 from headrace.plugin.worker import Worker
 from headrace.rate import TokenBucket
-from headrace.record import ERROR, SCHEMA_KEYS
+from headrace.record import SCHEMA_KEYS
 from headrace.secrets import mask
 from headrace.wire import run
 
@@ -20,7 +21,9 @@ _STOP_SECONDS = 60.0
 
 
 class DestinationSession(Session[Destination[Any]]):
-    def __init__(self, component_class: type[Destination[Any]], worker: Worker) -> None:
+    def __init__(
+        self, component_class: type[Destination[Any]] | Lazy[Destination[Any]], worker: Worker
+    ) -> None:
         super().__init__(component_class, worker)
         self._inbox = MessageQueue(_INBOX_BYTES)
         self._last_answered = b""
@@ -134,15 +137,12 @@ class DestinationSession(Session[Destination[Any]]):
 
     def _screen(self, batch: Batch) -> dict[int, str]:
         """Rejections that need no attempt."""
-        distinct = batch.distinct_metadata()
-        if not all(map(SCHEMA_KEYS.isdisjoint, distinct)):
+        if not SCHEMA_KEYS.isdisjoint(batch.metadata_names()):
             raise Fatal(
                 "the records are encoded with Avro, which is not supported: switch off the "
                 'source\'s "sdk.schema.extract.*.enabled" settings'
             )
-        if self._component.routes_by_collection or not any(ERROR in m for m in distinct):
-            return {}
-        return {index: m[ERROR] for index, m in enumerate(batch.metadata) if ERROR in m}
+        return {} if self._component.routes_by_collection else batch.unreadable()
 
     def _answer(self, batch: Batch, start: int, stop: int, rejections: Mapping[int, str]) -> None:
         if start == stop:

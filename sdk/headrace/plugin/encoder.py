@@ -37,7 +37,9 @@ class Encoder:
         if not all(batch.positions):
             raise Fatal("the source returned a record with an empty position")
         stamp = {READ_AT: str(time.time_ns()), SOURCE_ID: self._source_id}
-        batch = replace(batch, metadata=batch.map_metadata(lambda given: stamp | _trusted(given)))
+        if not SCHEMA_KEYS.isdisjoint(batch.metadata_names()):
+            batch = replace(batch, metadata=batch.map_metadata(_trusted))
+        batch = batch.with_default_metadata(stamp)
         return self._in_parts(batch, self._part_size(batch))
 
     def _part_size(self, batch: Batch) -> int:
@@ -78,8 +80,6 @@ class Encoder:
 
 def _trusted(metadata: dict[str, str]) -> dict[str, str]:
     """Without schema keys, which describe the wire and may be left over from another one."""
-    if SCHEMA_KEYS.isdisjoint(metadata):
-        return metadata
     return {name: text for name, text in metadata.items() if name not in SCHEMA_KEYS}
 
 

@@ -8,11 +8,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
+from urllib.parse import quote
 
 import grpc
 
 from headrace.backoff import Backoff
-from headrace.component import Component, Context
+from headrace.component import Component, Context, Lazy
+from headrace.config.common import CommonConfig
 from headrace.errors import Fatal, Retry
 from headrace.plugin.queues import MessageQueue
 from headrace.plugin.worker import Worker
@@ -34,14 +36,16 @@ class Interrupted(Exception):
 class Session(ABC, Generic[ComponentT]):
     """Public methods answer the host, on gRPC's threads. The connector runs only on the worker."""
 
-    def __init__(self, component_class: type[ComponentT], worker: Worker) -> None:
+    def __init__(
+        self, component_class: type[ComponentT] | Lazy[ComponentT], worker: Worker
+    ) -> None:
         self.announcement = Announcement()
         self._component_class = component_class
         self._component: ComponentT
         self._worker = worker
         self._changed = worker.changed
         self._form = Form(is_packed=False)
-        self._backoff = Backoff()
+        self._backoff = Backoff(longest=10)
         self._outbox = MessageQueue(_OUTBOX_BYTES)
         self._configured = False
         self._open = False
@@ -129,14 +133,12 @@ class Session(ABC, Generic[ComponentT]):
 
     def _configure(self, settings: Mapping[str, str]) -> None:
         config = self._component_class.config_class.parse(settings)
-        state_dir = self.announcement.state_dir
+        assert isinstance(config, CommonConfig)
+        connector_id = os.environ.get("CONDUIT_CONNECTOR_ID", "")
+        state_dir = config.state_dir or self.announcement.state_dir or _own_folder(connector_id)
         self._component = self._component_class()
         self._component.config = config
-        self._component.context = Context(
-            connector_id=os.environ.get("CONDUIT_CONNECTOR_ID", ""),
-            recovery=self.announcement.recovery,
-            state_dir=Path(state_dir) if state_dir else None,
-        )
+        self._component.context = Context(connector_id, Path(state_dir), self.announcement.recovery)
         self._component.configure(config)
         self._configured = True
 
@@ -219,3 +221,8 @@ class Session(ABC, Generic[ComponentT]):
         finally:
             self._finished = True
             self._worker.notify()
+
+
+def _own_folder(connector_id: str) -> Path:
+    root = os.environ.get("XDG_STATE_HOME") or Path("~/.local/state").expanduser()
+    return Path(root, "headrace", f"{quote(connector_id, safe='')}.d")

@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.backoff import Backoff
 from headrace.batch import Batch
+from headrace.component import Lazy
 from headrace.errors import EndOfSource, Retry
 from headrace.plugin.encoder import Encoder
 from headrace.plugin.session import Interrupted, Session
@@ -28,7 +29,9 @@ _STOP_SECONDS = 3.0
 
 
 class SourceSession(Session[Source[Any]]):
-    def __init__(self, component_class: type[Source[Any]], worker: Worker) -> None:
+    def __init__(
+        self, component_class: type[Source[Any]] | Lazy[Source[Any]], worker: Worker
+    ) -> None:
         super().__init__(component_class, worker)
         self._resume_at: bytes | None = None
         self._last_sent = b""

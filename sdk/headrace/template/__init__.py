@@ -3,4 +3,7 @@
 from headrace.template.errors import TemplateError
 from headrace.template.template import Template
 
-__all__ = ["Template", "TemplateError"]
+BY_COLLECTION = Template('{{ index .Metadata "opencdc.collection" }}')
+"""The usual default for a table or topic."""
+
+__all__ = ["BY_COLLECTION", "Template", "TemplateError"]

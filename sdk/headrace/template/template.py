@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import repeat
-from typing import Self, TypeVar
+from typing import Self, TypeVar, cast
 
 from headrace.batch import Batch
 from headrace.errors import Reject
@@ -11,7 +11,7 @@ from headrace.record import Record
 from headrace.template.columns import compile_columns
 from headrace.template.compiler import Compiler
 from headrace.template.errors import TemplateError
-from headrace.template.parser import parse
+from headrace.template.parser import Call, Field, Literal, parse
 from headrace.template.values import as_bytes, as_utf8
 
 Output = TypeVar("Output", str, bytes)
@@ -60,6 +60,10 @@ class Template:
         """Each record's output. Raises Reject, listing every record that cannot be rendered."""
         if self._constant is not None:
             return [self._constant] * len(batch)
+        match self._body:
+            case [Call("index", (Field(("Metadata",), None), Literal(str(name))))]:
+                texts = batch.metadata_values(name)
+                return cast(list[str], texts) if None not in texts else [t or "" for t in texts]
         if (outputs := self._by_column(batch)) is not None:
             with suppress(UnicodeDecodeError):
                 return list(map(bytes.decode, outputs))

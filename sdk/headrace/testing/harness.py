@@ -124,6 +124,10 @@ class RunningSource(Running):
         self._unacked.extend((parcel, index) for index in range(parcel.count))
         if parcel.count and not parcel.is_checkpoint:
             self._arrived.extend(parcel.open())
+        elif (
+            parcel.is_checkpoint and len(self._unacked) == 1
+        ):  # as a host does, with none before it
+            self.ack_through(parcel.last_position)
         return True
 
     def ack_through(self, position: bytes) -> None:

@@ -1,6 +1,5 @@
 """A batch as MessagePack columns. `proto/headrace/v1/extensions.proto` specifies the layout."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -9,7 +8,8 @@ from uuid import UUID
 
 import ormsgpack
 
-from headrace.batch import Batch, DelimitedRows, Rows, is_blank, is_uniform
+from headrace.batch import Batch
+from headrace.columns import DelimitedRows, MetadataColumns, Rows, is_blank, is_uniform
 from headrace.record import Data, Metadata, Operation
 from headrace.values import portable
 
@@ -38,18 +38,10 @@ _OPERATIONS = {int(operation): operation for operation in Operation}
 
 def pack(batch: Batch) -> bytes:
     """Raises TypeError for a value that a record cannot hold."""
-    metadata = batch.distinct_metadata()
-    indexes = None
-    if len(metadata) > 1:
-        numbers = itertools.count()
-        indexes = batch.map_metadata(lambda _: next(numbers))
-    for mapping in metadata:
-        "".join(mapping.values())  # fails unless all are text
     columns = [
         list(batch.positions),
         bytes(batch.operations),
-        metadata,
-        indexes,
+        *_pack_metadata(batch),
         *map(_pack_data, (batch.keys, batch.befores, batch.afters)),
     ]
     return ormsgpack.packb(columns, default=_to_extension, option=_OPTIONS)
@@ -58,13 +50,36 @@ def pack(batch: Batch) -> bytes:
 def unpack(packed: bytes) -> Batch:
     positions, codes, maps, indexes, *data = ormsgpack.unpackb(packed, ext_hook=_from_extension)
     count = len(positions)
-    metadata = list(map(Metadata, maps))
     return Batch(
         positions,
         [_OPERATIONS[codes[0]]] * count if is_uniform(codes) else [_OPERATIONS[c] for c in codes],
-        metadata * count if indexes is None else list(map(metadata.__getitem__, indexes)),
+        _unpack_metadata(maps, indexes, count),
         *(_unpack_data(column, count) for column in data),
     )
+
+
+def _pack_metadata(batch: Batch) -> tuple[Any, list[int] | None]:
+    if isinstance(batch.metadata, MetadataColumns):
+        columns = batch.metadata.columns.items()
+        return {name: values[0] if is_uniform(values) else values for name, values in columns}, None
+    distinct: list[dict[str, str]] = []
+
+    def number(metadata: dict[str, str]) -> int:
+        "".join(metadata.values())  # fails unless all are text
+        distinct.append(metadata)
+        return len(distinct) - 1
+
+    indexes = batch.map_metadata(number)
+    return distinct, indexes if len(distinct) > 1 else None
+
+
+def _unpack_metadata(maps: Any, indexes: list[int] | None, count: int) -> Sequence[dict[str, str]]:
+    if isinstance(maps, dict):
+        return MetadataColumns(
+            {k: v if isinstance(v, list) else [v] * count for k, v in maps.items()}
+        )
+    metadata = list(map(Metadata, maps))
+    return metadata * count if indexes is None else list(map(metadata.__getitem__, indexes))
 
 
 def _pack_data(column: Sequence[Data]) -> Any:

@@ -38,7 +38,7 @@ class Form:
         header = PackedBatch(
             count=len(batch),
             last_position=batch.positions[-1],
-            has_unreadable=any(ERROR in metadata for metadata in batch.distinct_metadata()),
+            has_unreadable=ERROR in batch.metadata_names(),
         ).SerializeToString()
         # Framed by hand, because protobuf would copy the columns three times.
         columns = packed.pack(batch)
@@ -101,9 +101,7 @@ class Parcel:
 
     def unreadable(self) -> dict[int, str]:
         """Why, by index, for each record that stands in for a change the source could not read."""
-        if not self._suspect:
-            return {}
-        return {index: m[ERROR] for index, m in enumerate(self.open().metadata) if ERROR in m}
+        return self.open().unreadable() if self._suspect else {}
 
 
 def checkpoint(position: bytes) -> bytes:

@@ -46,5 +46,5 @@ def _parameter(setting: Setting) -> Parameter:
         description=setting.description,
         type=f"TYPE_{kind.name.upper()}",
         validations=rules,
-        secret=kind.secret,
+        secret=kind.secret or bool(setting.secret_keys),
     )

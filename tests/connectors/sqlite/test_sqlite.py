@@ -7,8 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Record, Reject
-from headrace.batch import DelimitedRows
 from headrace.client import PluginError
+from headrace.columns import DelimitedRows
 from headrace.record import COLLECTION, IMAGE
 from headrace.testing import DestinationDriver, RunningDestination, checks_for
 from headrace.values import to_text

@@ -1,6 +1,7 @@
 import pytest
 
-from headrace.batch import Batch, Rows
+from headrace.batch import Batch
+from headrace.columns import Rows
 from headrace.errors import Reject
 from headrace.record import Operation, Record
 from headrace.template import Template

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Record, Rows
-from headrace.batch import DelimitedRows
+from headrace.columns import DelimitedRows
 from headrace.testing.trial import expect_rows
 from headrace.values import as_fields
 from headrace.wire import run

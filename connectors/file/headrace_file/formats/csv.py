@@ -8,7 +8,7 @@ from itertools import repeat
 from typing import NoReturn
 
 from headrace import Fatal, Record, Rows
-from headrace.batch import DelimitedRows
+from headrace.columns import DelimitedRows
 from headrace.suggest import did_you_mean
 from headrace_file.formats import csv_layout
 from headrace_file.formats.base import Decoded, Decoder, Supply, match_field
