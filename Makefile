@@ -5,7 +5,7 @@ CONNECTORS := $(notdir $(patsubst %/Makefile,%,$(wildcard connectors/*/Makefile)
 # Tests and benchmarks start hundreds of processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-integration setup lint format proto bench build clean
+.PHONY: demo test test-integration setup lint format proto bench serve build clean
 
 demo: .venv/.with-core
 	@$(BIN)/python examples/demo/run.py
@@ -14,7 +14,7 @@ test: .venv/.with-test
 	$(BIN)/pytest -q -n 3 --dist worksteal -m "not integration"
 
 test-integration: setup
-	$(BIN)/pytest -q -n 2 --dist loadfile -m integration $(if $(ONLY),-k $(ONLY))
+	$(BIN)/pytest -q -n 2 --dist loadgroup -m integration $(if $(ONLY),-k $(ONLY))
 
 setup: .venv/.with-all
 
@@ -37,6 +37,9 @@ proto: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
+
+serve: .venv/.with-test
+	@$(BIN)/python -m tests.services $(S)
 
 build: $(CONNECTORS:%=build-%)
 

@@ -1,0 +1,9 @@
+"""Real servers for tests and benchmarks, on loopback, installed on first use."""
+
+from tests.services.base import Service
+from tests.services.cassandra import Cassandra
+from tests.services.kafka import Kafka
+
+SERVICES: dict[str, type[Service]] = {service.name: service for service in (Cassandra, Kafka)}
+
+__all__ = ["SERVICES", "Cassandra", "Kafka", "Service"]
