@@ -1,0 +1,3 @@
+from headrace_kafka import connector
+
+connector.serve()

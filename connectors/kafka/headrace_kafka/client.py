@@ -1,0 +1,122 @@
+"""What consumers and producers share: checking properties, reaching the cluster, and its errors."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, TypeVar
+
+from confluent_kafka import KafkaError, KafkaException, Producer
+
+from headrace import ConfigError, Fatal, Retry
+
+log = logging.getLogger(__name__)
+
+ClientT = TypeVar("ClientT")
+
+REQUEST_SECONDS = 10.0
+
+_DENIED = {
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.GROUP_AUTHORIZATION_FAILED,
+    KafkaError.CLUSTER_AUTHORIZATION_FAILED,
+    KafkaError.SASL_AUTHENTICATION_FAILED,
+    KafkaError.UNSUPPORTED_SASL_MECHANISM,
+    KafkaError.INVALID_SESSION_TIMEOUT,
+    KafkaError.INCONSISTENT_GROUP_PROTOCOL,
+    KafkaError.FENCED_INSTANCE_ID,
+}
+# A connection that drops during a login or a handshake has the same codes as a refusal.
+_REFUSED = re.compile(
+    r"Authentication failed|Unsupported SASL mechanism|certificate verify failed"
+    r"|certificate required|bad certificate|invalid_(token|client|scope|grant)|unauthorized_client",
+    re.IGNORECASE,
+)
+
+
+def check_properties(prefix: str, properties: Mapping[str, str]) -> None:
+    """Has librdkafka judge each by itself, in a client that has no servers to contact."""
+    problems = {}
+    for name, text in properties.items():
+        if name.endswith("_cb") or name in (
+            "logger",
+            "on_commit",
+            "on_delivery",
+            "default.topic.config",
+        ):
+            problems[f"{prefix}.{name}"] = "cannot be set from text"
+        elif not re.match(r"bootstrap\.servers|metadata\.broker\.list", name):
+            try:
+                Producer({name: text, "log_level": 0} if name != "log_level" else {name: text})
+            except KafkaException as error:
+                reason = error.args[0].str()
+                # Others may only be missing their companions, and are found when it is opened.
+                if re.search(
+                    "No such configuration|Invalid value|outside allowed|Expected|Java", reason
+                ):
+                    problems[f"{prefix}.{name}"] = (
+                        f"{reason} (properties are librdkafka's, not Java's)"
+                    )
+    if problems:
+        raise ConfigError(problems)
+
+
+class Watch:
+    """Collects the errors that a client reports on its own, outside any call."""
+
+    def __init__(self) -> None:
+        self.brokers_down = False
+        self._latest = ""
+        self._refusal: str | None = None
+        self._broken: str | None = None
+
+    def create(
+        self, kind: Callable[[dict[str, Any]], ClientT], properties: Mapping[str, Any]
+    ) -> ClientT:
+        hooks = {"error_cb": self._note, "logger": logging.getLogger("librdkafka")}
+        # Errors reach us through `_note`; logging each attempt as well would flood the log.
+        quiet = {} if "debug" in properties else {"log_level": 2}
+        try:
+            return kind({**quiet, **properties, **hooks})
+        except KafkaException as error:
+            raise Fatal(f"Kafka's client refuses these settings: {error.args[0].str()}") from None
+
+    def reach(self, client: Any, seconds: float = REQUEST_SECONDS) -> Any:
+        """Waits for the cluster's metadata. The client must have nothing to deliver."""
+        deadline = time.monotonic() + seconds
+        patience = 0.25
+        while True:
+            try:
+                metadata = client.list_topics(timeout=patience)
+            except KafkaException as error:
+                client.poll(0)
+                self.check()
+                if self.brokers_down or time.monotonic() > deadline:
+                    self.fail(error.args[0])
+                patience *= 2
+            else:
+                self.brokers_down = False
+                return metadata
+
+    def check(self) -> None:
+        if self._refusal:
+            raise Fatal(f"Kafka: {self._refusal}")
+        if self._broken:
+            raise Retry(f"Kafka: {self._broken}")
+
+    def fail(self, error: KafkaError, written: int = 0) -> NoReturn:
+        if self._refusal or error.code() in _DENIED:
+            raise Fatal(f"Kafka: {self._refusal or error.str()}")
+        cause = f" ({self._latest})" if self._latest else ""
+        raise Retry(f"Kafka: {error.str()}{cause}", written=written)
+
+    def _note(self, error: KafkaError) -> None:
+        log.debug("%s", error.str())
+        if error.code() == KafkaError._ALL_BROKERS_DOWN:
+            self.brokers_down = True
+        elif error.code() in _DENIED or _REFUSED.search(error.str()):
+            self._refusal = error.str()
+        elif error.fatal():  # to this client, which a new one can replace
+            self._broken = error.str()
+        else:
+            self._latest = error.str()

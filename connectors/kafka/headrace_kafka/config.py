@@ -1,0 +1,269 @@
+"""The settings of the Kafka source and destination."""
+
+import re
+from collections.abc import Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import ClassVar, Literal
+
+from headrace import Config, DestinationConfig, Problems, Secret, SourceConfig, Template, setting
+from headrace.template import BY_COLLECTION
+from headrace_kafka.connection import SECRET_PROPERTIES, Connection
+
+TOPIC_NAME = re.compile(r"(?!\.\.?$)[A-Za-z0-9._-]{1,249}")
+TOPIC_RULE = "a topic's name is up to 249 letters, digits, dots, hyphens and underscores"
+
+KeyFormat = Literal["bytes", "text", "json", "avro"]
+ValueFormat = Literal["bytes", "text", "json", "avro", "opencdc"]
+
+_FROM_OTHER_TOOLS = {
+    "binary": 'set "value.format" to bytes or text',
+    "key.class": 'set "key.format" to bytes, text, json or avro',
+    "msg.class": 'set "value.format" to bytes, text, json, avro or opencdc',
+    "msg.class.inner": 'with "value.format" json or avro, a message brings its own structure',
+    "sendToSource": "add a kafka destination that writes to the source's topic",
+    "dlq.*": 'give the pipeline a "dead-letter-queue" with the kafka plugin',
+    "message.payloadFromId": 'set "sdk.record.format" to template, with {{ .Payload.After.name }}',
+    "*output.backupSystem": 'set "backup.servers" and the other "backup." settings',
+}
+_OURS_TO_SET = "Headrace sets this, so that no record is lost"
+_EARLIEST, _LATEST = ("earliest", "smallest", "beginning"), ("latest", "largest", "end")
+
+
+class Registry(Config):
+    url: str = setting("For avro: the schema registry.")
+    username: str = setting("For the registry's basic login.", default="")
+    password: Secret | None = setting("For the registry's basic login.", default=None)
+    ca_file: Path | None = setting("The authorities to trust for the registry.", default=None)
+
+    def check(self) -> Problems:
+        if "@" in self.url or not self.url.startswith(("http://", "https://")):
+            yield "url", 'must start with http:// or https://, and leave the login to "username"'
+
+
+class Shared(Connection):
+    env: str = setting("Which of the `environments` this is.", default="")
+    key_format: KeyFormat = setting("What a message's key is.", name="key.format", default="bytes")
+    registry: Registry | None = setting("For avro.", name="schemaRegistry", default=None)
+
+    def _check_shared(self, properties: Mapping[str, str], value_format: str | None) -> Problems:
+        yield from Connection.check(self)
+        if not (self.servers or properties.get("bootstrap.servers")):
+            yield "servers", "is required"
+        if bool(self.registry) != ("avro" in (self.key_format, value_format)):
+            yield "schemaRegistry.url", "is needed when a format is avro, and only then"
+
+
+class SourceEnvironment(Config):
+    topics: list[str] = setting(
+        "In place of `topics`, in this environment. `all` goes before the others."
+    )
+
+
+class KafkaSourceConfig(Shared, SourceConfig):
+    aliases: ClassVar = {"parameter.": ""}
+    refused: ClassVar = _FROM_OTHER_TOOLS | {"producer.*": 'a source takes "consumer." properties'}
+
+    topic_list: list[str] = setting("The topics to read.", name="topics", default=[])
+    topic_pattern: str = setting("A regular expression for whole names of more topics.", default="")
+    environments: dict[str, SourceEnvironment] = setting("Topics by environment.")
+    group_id: str = setting(
+        "The group; by default `headrace.<connector id>`. `@UniqueWithPrefix.x` makes one up.",
+        name="groupID",
+        default="",
+    )
+    read_from_beginning: bool = setting(
+        "Whether a new group starts with the oldest messages, or with the upcoming ones.",
+        default=False,
+    )
+    skip_missing: bool = setting(
+        "Whether to go on with the oldest message when the next one has been deleted.",
+        default=False,
+    )
+    value_format: ValueFormat = setting(
+        "What a message's value is.", name="value.format", default="bytes"
+    )
+    poll_timeout_ms: int = setting(
+        "How long a broker may hold a fetch while it has nothing.",
+        default=100,
+        minimum=1,
+        maximum=30_000,
+    )
+    commit_offsets_size: int = setting(
+        "Offsets are committed after this many acks.", default=1000, minimum=0
+    )
+    commit_offsets_delay: timedelta = setting(
+        "Or after this long.", default=timedelta(milliseconds=100)
+    )
+    retry_group_join_errors: bool = setting(
+        "Whether to try again when joining fails.", default=True
+    )
+    consumer: dict[str, str] = setting(
+        "Any property of librdkafka's consumer.", secret_keys=SECRET_PROPERTIES
+    )
+
+    @property
+    def topics(self) -> list[str]:
+        environment = self.environments.get("all") or self.environments.get(self.env)
+        return environment.topics if environment else self.topic_list
+
+    @property
+    def group(self) -> str:
+        return self.group_id or self.consumer.get("group.id", "")
+
+    @property
+    def starts_at_oldest(self) -> bool:
+        return self.read_from_beginning or self.consumer.get("auto.offset.reset") in _EARLIEST
+
+    def check(self) -> Problems:
+        yield from SourceConfig.check(self)
+        yield from self._check_shared(self.consumer, self.value_format)
+        if not (self.topics or self.topic_pattern):
+            yield "topics", 'is required, unless there is a "topicPattern" or "env" picks some'
+        if not all(map(TOPIC_NAME.fullmatch, self.topics)):
+            yield "topics", f'{TOPIC_RULE}; for a pattern, use "topicPattern"'
+        try:
+            re.compile(self.topic_pattern)
+        except re.error as error:
+            yield "topicPattern", f"is not a regular expression: {error}"
+        if self.consumer.get("group.id", self.group) != self.group:
+            yield "consumer.group.id", 'differs from "groupID"'
+        starts = _EARLIEST if self.read_from_beginning else _EARLIEST + _LATEST
+        if self.consumer.get("auto.offset.reset", starts[0]) not in starts:
+            yield (
+                "consumer.auto.offset.reset",
+                'must be earliest or latest, as "readFromBeginning" says',
+            )
+        for name in ("enable.auto.commit", "enable.auto.offset.store", "enable.partition.eof"):
+            if self.consumer.get(name, "false").lower() != "false":
+                yield f"consumer.{name}", _OURS_TO_SET
+
+
+class TopicSpec(Config):
+    partitions: int = setting("To create missing topics: their partitions.", default=-1, minimum=-1)
+    replication_factor: int = setting(
+        "Their replicas. -1 is the broker's default.", default=-1, minimum=-1
+    )
+    config: dict[str, str] = setting("Their configuration, such as `cleanup.policy`.")
+
+
+class Backup(Connection):
+    topic: Template | None = setting("The topic to fall back on, if it is another.", default=None)
+    after: timedelta = setting(
+        "How long the primary must be down first, and how often it is tried again.",
+        default=timedelta(minutes=1),
+    )
+    producer: dict[str, str] = setting(
+        "Producer properties for the backup.", secret_keys=SECRET_PROPERTIES
+    )
+
+    def check(self) -> Problems:
+        yield from super().check()
+        yield from _check_producer(self.producer)
+        if not (self.servers or self.topic):
+            yield "servers", 'is required, unless "backup.topic" names a topic of the same cluster'
+        if not self.servers and (self.tls or self.sasl_mechanism):
+            yield "servers", "is required for the backup's own connection settings to apply"
+
+
+class DestinationEnvironment(Config):
+    topic: Template = setting(
+        "In place of `topic`, in this environment. `all` goes before the others."
+    )
+
+
+class KafkaDestinationConfig(Shared, DestinationConfig):
+    aliases: ClassVar = {"parameter.": "", "output.backupStream": "backup.topic"}
+    refused: ClassVar = _FROM_OTHER_TOOLS | {
+        "consumer.*": 'a destination takes "producer." properties'
+    }
+
+    own_topic: Template | None = setting(
+        "The topic: a name, or a template. By default, the record's collection.",
+        name="topic",
+        default=None,
+    )
+    environments: dict[str, DestinationEnvironment] = setting("The topic by environment.")
+    create: TopicSpec | None = setting("For topics that are missing.", default=None)
+    value_format: ValueFormat | None = setting(
+        "In place of `sdk.record.format`: the payload in this form; opencdc is the whole record.",
+        name="value.format",
+        default=None,
+    )
+    key_schema: str = setting(
+        "For avro: the schema to register. By default, the subject's latest.",
+        name="key.schema",
+        default="",
+    )
+    value_schema: str = setting("The same for values.", name="value.schema", default="")
+    keep_timestamps: bool = setting(
+        "Whether a message has its record's creation time.", default=False
+    )
+    acks: Literal["all", "one", "none"] = setting(
+        "Which replicas must confirm. `none` is refused.", default="all"
+    )
+    compression: Literal["lz4", "snappy", "zstd", "gzip", "none"] = setting(
+        "For batches.", default="snappy"
+    )
+    batch_bytes: int = setting(
+        "The size of the largest batch, and message.",
+        default=1_000_012,
+        minimum=1000,
+        maximum=10**9,
+    )
+    delivery_timeout: timedelta = setting(
+        "How long one attempt may take.", default=timedelta(seconds=30)
+    )
+    synchronous: bool = setting(
+        "Has no effect: every write is confirmed, a batch at a time.", default=True
+    )
+    producer: dict[str, str] = setting(
+        "Any property of librdkafka's producer.", secret_keys=SECRET_PROPERTIES
+    )
+    backup: Backup | None = setting("Where to write while the primary is down.", default=None)
+
+    @property
+    def topic(self) -> Template:
+        environment = self.environments.get("all") or self.environments.get(self.env)
+        return environment.topic if environment else self.own_topic or BY_COLLECTION
+
+    def check(self) -> Problems:
+        yield from DestinationConfig.check(self)
+        yield from self._check_shared(self.producer, self.value_format)
+        yield from _check_producer(self.producer)
+        if self.environments and self.topic is BY_COLLECTION:
+            yield "env", f'must be one of {", ".join(self.environments)}, or set "topic"'
+        for name, topic in (
+            ("topic", self.topic),
+            ("backup.topic", self.backup and self.backup.topic),
+        ):
+            if topic and topic.constant is not None and not TOPIC_NAME.fullmatch(topic.constant):
+                yield name, TOPIC_RULE
+        if self.acks == "none":
+            yield "acks", "none gives no evidence that a record was written; use all"
+        if self.value_format and self.format_name != "opencdc/json":
+            yield "value.format", 'cannot go with "sdk.record.format"'
+        for part, schema, kind in (
+            ("key", self.key_schema, self.key_format),
+            ("value", self.value_schema, self.value_format),
+        ):
+            if schema and kind != "avro":
+                yield f"{part}.schema", f'needs "{part}.format" to be avro'
+        if self.delivery_timeout < timedelta(milliseconds=100):
+            yield "deliveryTimeout", "must be at least 100ms"
+
+
+def _check_producer(properties: Mapping[str, str]) -> Problems:
+    """For each property that could break delivery, the values that do not."""
+    allowed = {
+        "acks": ("all", "-1"),
+        "request.required.acks": ("all", "-1"),
+        "enable.idempotence": ("true",),
+        "delivery.report.only.error": ("false",),
+        "transactional.id": (),
+    }
+    for name, text in properties.items():
+        if name in allowed and text.lower() not in allowed[name]:
+            yield f"producer.{name}", _OURS_TO_SET
+        elif name.endswith("timeout.ms") and text == "0":
+            yield f"producer.{name}", "must not be endless"

@@ -1,0 +1,173 @@
+"""From messages to records, a column at a time."""
+
+import base64
+import contextlib
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
+
+from confluent_kafka import Message
+
+from headrace import Batch, Operation, Record
+from headrace.columns import MetadataColumns
+from headrace.formats import opencdc
+from headrace.record import COLLECTION, CREATED_AT, READ_AT, Data
+from headrace.values import convert, from_json, to_text
+from headrace_kafka import headers, position
+from headrace_kafka.config import KafkaSourceConfig
+
+
+class Decoder:
+    def __init__(self, config: KafkaSourceConfig, group: str) -> None:
+        self._group = group
+        self._only_topic = (
+            config.topics[0] if len(config.topics) == 1 and not config.topic_pattern else None
+        )
+        readers: dict[str, Callable[[bytes], Any]] = {
+            "text": _text,
+            "json": _json,
+            "opencdc": _record,
+        }
+        if config.registry:
+            from headrace_kafka.registry import FramedAvro  # slow to import
+
+            avro = FramedAvro(config.registry)
+            readers["avro"] = lambda data: _as_data(avro.decode(data))
+        self._read_key, self._read_value = (
+            readers.get(config.key_format),
+            readers.get(config.value_format),
+        )
+        self._whole_records = config.value_format == "opencdc"
+
+    def decode(self, messages: list[Message], read_at: int) -> Batch:
+        count = len(messages)
+        topics: Any = (
+            [self._only_topic] * count if self._only_topic else list(map(Message.topic, messages))
+        )
+        problems: dict[int, str] = {}
+        metadata: dict[str, Sequence[Any]] = {
+            COLLECTION: topics,
+            CREATED_AT: _timestamps(messages),
+            READ_AT: [str(read_at)] * count,
+            **_headers(messages, problems),
+        }
+        values = list(map(Message.value, messages))
+        operations = [Operation.CREATE] * count
+        if None in values:
+            operations = [
+                Operation.DELETE if value is None else Operation.CREATE for value in values
+            ]
+        batch = Batch(
+            self._positions(messages, topics),
+            operations,
+            MetadataColumns(metadata),
+            _read("key", self._read_key, list(map(Message.key, messages)), problems),
+            [None] * count,
+            _read("value", self._read_value, values, problems),
+        )
+        if not (problems or self._whole_records):
+            return batch
+        records = list(map(_unwrap, batch) if self._whole_records else batch)
+        for index, problem in problems.items():
+            records[index] = _unreadable(batch[index], messages[index], problem)
+        return Batch.of(records)
+
+    def _positions(self, messages: list[Message], topics: list[str]) -> list[bytes]:
+        offsets = list(map(Message.offset, messages))
+        positions: list[bytes] = []
+        for (topic, partition), run in groupby(
+            zip(topics, map(Message.partition, messages), strict=True)
+        ):
+            template = position.template(self._group, topic, partition or 0)
+            positions += map(
+                template.__mod__, offsets[len(positions) : len(positions) + len(list(run))]
+            )
+        return positions
+
+
+def _timestamps(messages: list[Message]) -> Sequence[str | None]:
+    times = list(map(itemgetter(1), map(Message.timestamp, messages)))
+    texts = {ms: f"{ms}000000" if ms > 0 else None for ms in set(times)}
+    return list(map(texts.__getitem__, times))
+
+
+def _headers(messages: list[Message], problems: dict[int, str]) -> dict[str, Sequence[str | None]]:
+    found: list[Any] = []
+    while len(found) < len(messages):
+        try:
+            found += map(Message.headers, messages[len(found) :])
+        except (UnicodeDecodeError, SystemError):
+            problems[len(found)] = "a header's name is not UTF-8 text"
+            found.append(None)
+    return headers.to_columns(found) if any(found) else {}
+
+
+def _read(
+    part: str, reader: Callable[[bytes], Any] | None, column: list[Any], problems: dict[int, str]
+) -> list[Data]:
+    if reader is None:
+        return column
+    if None not in column:
+        with contextlib.suppress(ValueError):
+            return list(map(reader, column))
+    decoded = [None] * len(column)
+    for index, data in enumerate(column):
+        try:
+            decoded[index] = None if data is None else reader(data)
+        except ValueError as error:
+            problems.setdefault(index, f"the {part} {error}")
+    return list(decoded)
+
+
+def _text(data: bytes) -> bytes:
+    convert.to_str(data)
+    return data
+
+
+def _json(data: bytes) -> Data:
+    """Only an object has fields. Other JSON stays as it is."""
+    try:
+        value = from_json(data)
+    except ValueError as error:
+        raise ValueError(f"is not JSON: {error}") from None
+    return value if isinstance(value, dict) else data
+
+
+def _record(data: bytes) -> Record:
+    try:
+        return opencdc.decode(data)
+    except ValueError as error:
+        raise ValueError(f"is not an OpenCDC record: {error}") from None
+
+
+def _as_data(value: Any) -> Data:
+    return value if value is None or isinstance(value, dict | bytes) else to_text(value).encode()
+
+
+def _unwrap(envelope: Record) -> Record:
+    """The record that the message holds, with its own metadata over the message's."""
+    record: Any = envelope.after
+    if not isinstance(record, Record):  # a tombstone
+        return envelope
+    record.position, record.metadata = envelope.position, envelope.metadata | record.metadata
+    return record
+
+
+def _unreadable(record: Record, message: Message, problem: str) -> Record:
+    topic, partition, offset, key = (
+        message.topic(),
+        message.partition(),
+        message.offset(),
+        message.key(),
+    )
+    metadata = record.metadata | {
+        COLLECTION: f"{topic}_unreadable",
+        "kafka.topic": str(topic),
+        "kafka.partition": str(partition),
+        "kafka.offset": str(offset),
+    }
+    if key is not None:
+        metadata["kafka.key"] = base64.b64encode(key).decode()
+    reason = f"topic {topic}, partition {partition}, offset {offset}: {problem}"
+    return Record.unreadable(record.position, message.value() or b"", reason, metadata)

@@ -1,0 +1,212 @@
+"""This source as a member of its consumer group: joining, rebalances, and proof of membership."""
+
+import contextlib
+import logging
+import math
+import re
+import time
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
+
+from headrace import Fatal
+from headrace.source import Outlet
+from headrace_kafka.client import Watch
+from headrace_kafka.config import KafkaSourceConfig
+from headrace_kafka.offsets import Offsets
+from headrace_kafka.position import Partition
+
+log = logging.getLogger(__name__)
+
+_SESSION_MS = 10_000
+_JOIN_SECONDS = 120
+_DRAIN_SECONDS = 30
+_CLOSE_SECONDS = 1.5
+_MISSING_TOPIC = {
+    KafkaError.UNKNOWN_TOPIC_OR_PART,
+    KafkaError._UNKNOWN_TOPIC,
+    KafkaError._UNKNOWN_PARTITION,
+}
+
+
+class Member:
+    """Its methods raise KafkaException, which `watch` can explain."""
+
+    def __init__(self, config: KafkaSourceConfig, group: str, outlet: Outlet) -> None:
+        self._config, self._group, self._outlet = config, group, outlet
+        properties = _properties(config, group)
+        self._cooperative = (
+            properties.get("partition.assignment.strategy", "cooperative-sticky")
+            == "cooperative-sticky"
+        )
+        session_seconds = int(properties.get("session.timeout.ms", _SESSION_MS)) / 1000
+        self._lease_seconds = session_seconds / 2
+        self.watch = Watch()
+        self._consumer = self.watch.create(Consumer, properties)
+        self.offsets = Offsets(self._consumer, config)
+        self.held: list[Message] = []
+        """Polled, and not yet handed out."""
+        self._unpinned: list[Partition] = []
+        self._joined = self._rebalanced = self._paused = self._closing = False
+        self._proven_at = -math.inf
+
+    def join(self, first_start: bool) -> None:
+        """Returns once the start of every partition is settled, so that nothing later is missed."""
+        config = self._config
+        existing = self.watch.reach(self._consumer).topics
+        names = {*config.topics}
+        if config.topic_pattern:
+            names |= {
+                n for n in existing if re.fullmatch(config.topic_pattern, n) and n[:2] != "__"
+            }
+        for name in sorted(names - existing.keys()):
+            log.warning(
+                'the topic "%s" does not exist yet, or may not be seen; waiting for it', name
+            )
+        partitions = [
+            (n, number) for n in names & existing.keys() for number in existing[n].partitions
+        ]
+        self._unpinned = partitions if first_start and not config.starts_at_oldest else []
+        pattern = [f"^({config.topic_pattern})$"] if config.topic_pattern else []
+        self._consumer.subscribe(
+            config.topics + pattern,
+            on_assign=self._on_assign,
+            on_revoke=self._on_revoke,
+            on_lost=self._on_lost,
+        )
+        deadline = time.monotonic() + _JOIN_SECONDS
+        while partitions and not self._joined:
+            self.poll(1, 0.02)
+            if time.monotonic() > deadline:
+                raise KafkaException(
+                    KafkaError(KafkaError._TIMED_OUT, "the group did not take us in")
+                )
+
+    def poll(self, limit: int, timeout: float) -> None:
+        """Adds to `held`, and serves rebalances. It waits only for the first message."""
+        polled = self._consumer.consume(limit, 0)
+        if not polled and timeout:
+            polled = self._consumer.consume(1, timeout)
+        self.watch.check()
+        if any(map(Message.error, polled)):
+            polled = [message for message in polled if not self._is_a_notice(message)]
+        self.held += polled
+        if self._rebalanced:  # what was fetched under the old assignment may no longer be ours
+            self._rebalanced = False
+            starts: dict[Any, int] = self.offsets.next
+            self.held = [
+                m
+                for m in self.held
+                if (m.offset() or 0) >= starts.get((m.topic(), m.partition()), math.inf)
+            ]
+        if self.watch.brokers_down:  # which it also says when idle connections were closed
+            self.watch.brokers_down = False
+            self._consumer.list_topics(timeout=2)
+
+    def stay(self) -> None:
+        """Keeps the membership, and fetches nothing, while the pipeline takes no records."""
+        self._paused = True
+        self._consumer.pause(self._consumer.assignment())
+        self.poll(1, 0)
+
+    def resume(self) -> None:
+        if self._paused:
+            self._paused = False
+            self._consumer.resume(self._consumer.assignment())
+
+    def prove(self) -> int:
+        """Returns a time, in nanoseconds, at which the partitions were certainly still ours.
+
+        A process that was frozen wakes with old messages in its buffers. If they got a fresh read
+        time, they would overwrite what the partitions' new holder has written since.
+        """
+        now = time.time_ns()
+        if (asked_at := _uptime()) - self._proven_at > self._lease_seconds:
+            try:
+                self.offsets.commit_in_time()
+                self._proven_at = asked_at
+            except KafkaException as error:
+                if error.args[0].code() != KafkaError.REBALANCE_IN_PROGRESS:  # said only to members
+                    raise
+        return now
+
+    def leave(self) -> None:
+        self._closing = True
+        self.offsets.commit_and_close(_CLOSE_SECONDS)
+
+    def _is_a_notice(self, message: Message) -> bool:
+        if not (error := message.error()):
+            return False
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise Fatal(
+                f"topic {message.topic()}, partition {message.partition()}: the next message for "
+                f'the group "{self._group}" is gone ({error.str()}); set "skipMissing" to true '
+                "to go on with the oldest that is left"
+            )
+        if error.code() not in _MISSING_TOPIC:
+            raise KafkaException(error)
+        return True
+
+    def _on_assign(self, consumer: Consumer, assigned: list[TopicPartition]) -> None:
+        if self._closing:
+            return
+        self._rebalanced = True
+        self.offsets.pin_first_start(self._unpinned)
+        starts = self.offsets.take(_names(assigned))
+        (consumer.incremental_assign if self._cooperative else consumer.assign)(starts)
+        # A pause outlasts a partition's absence.
+        (consumer.pause if self._paused else consumer.resume)(starts)
+        self._joined, self._unpinned = True, []
+
+    def _on_revoke(self, consumer: Consumer, revoked: list[TopicPartition]) -> None:
+        """The next holder starts where our acks end, so they are waited for."""
+        if revoked and not self._closing:
+            if not self._outlet.wait_for_acks(_DRAIN_SECONDS):
+                log.warning("giving up partitions with records unacked; they will be read again")
+            with contextlib.suppress(KafkaException):
+                self.offsets.commit()
+        self._on_lost(consumer, revoked)
+
+    def _on_lost(self, consumer: Consumer, lost: list[TopicPartition]) -> None:
+        gone = set(_names(lost))
+        self._rebalanced = True
+        self.offsets.give_up(gone)
+        self.held = [
+            message for message in self.held if (message.topic(), message.partition()) not in gone
+        ]
+
+
+def _names(partitions: list[TopicPartition]) -> list[Partition]:
+    return [(partition.topic, partition.partition) for partition in partitions]
+
+
+def _uptime() -> float:
+    """A clock that also runs while the machine is suspended."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+def _properties(config: KafkaSourceConfig, group: str) -> dict[str, Any]:
+    defaults: dict[str, Any] = {
+        "group.protocol": "classic",
+        "fetch.wait.max.ms": config.poll_timeout_ms,
+        "fetch.queue.backoff.ms": 5,
+        "fetch.max.bytes": 2**22,
+        "queued.max.messages.kbytes": 2**13,
+        "receive.message.max.bytes": 2**31 - 1,
+        "topic.metadata.refresh.interval.ms": 10_000,
+        "topic.blacklist": "^__.*",
+    }
+    if config.consumer.get("group.protocol", "classic") == "classic":
+        session_ms = int(config.consumer.get("session.timeout.ms", _SESSION_MS))
+        defaults |= {
+            "partition.assignment.strategy": "cooperative-sticky",
+            "session.timeout.ms": session_ms,
+            "heartbeat.interval.ms": min(1000, session_ms // 4),
+        }
+    ours = {
+        "group.id": group,
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "auto.offset.reset": "earliest" if config.skip_missing else "error",
+    }
+    return defaults | config.client_properties() | config.consumer | ours

@@ -1,0 +1,123 @@
+"""The group's offsets for the partitions that this member holds."""
+
+import time
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+
+from headrace_kafka.client import REQUEST_SECONDS
+from headrace_kafka.config import KafkaSourceConfig
+from headrace_kafka.position import Partition
+
+# What `offsets_for_times` takes for the two ends of a partition.
+_LATEST, _EARLIEST = -1, -2
+
+
+class Offsets:
+    """Commits never pass an unacked record. Methods that wait raise KafkaException."""
+
+    def __init__(self, consumer: Consumer, config: KafkaSourceConfig) -> None:
+        self._consumer, self._config = consumer, config
+        self.next: dict[Partition, int] = {}
+        """For each partition held, the offset that follows the acked ones."""
+        self._background = ThreadPoolExecutor(1)
+        """For the calls that take no timeout, and can hang while the brokers are down."""
+        self._uncommitted = 0
+        self._committed_at = time.monotonic()
+
+    def pin_first_start(self, partitions: Iterable[Partition]) -> None:
+        """If the group is new, commits the end of every partition, held or not, as its start.
+
+        From then on, a partition with no commit is a new one, and is read from its beginning.
+        """
+        known = self._committed(partitions)
+        if known and not any(offset >= 0 for offset in known.values()):
+            self._commit_now(self._ends(known, _LATEST))
+
+    def take(self, partitions: Iterable[Partition]) -> list[TopicPartition]:
+        """Returns where to read them from. That is committed before anything is read."""
+        starts = self._committed(partitions)
+        if new := [partition for partition, offset in starts.items() if offset < 0]:
+            starts |= self._commit_now(self._ends(new, _EARLIEST))
+        self.next |= starts
+        return _as_list(starts)
+
+    def give_up(self, partitions: Iterable[Partition]) -> None:
+        for partition in partitions:
+            self.next.pop(partition, None)
+
+    def acknowledge(self, last: Mapping[Partition, int], count: int) -> None:
+        """Late acks for a partition that has moved are dropped; its new holder reads them again."""
+        for partition in last.keys() & self.next.keys():
+            self.next[partition] = max(self.next[partition], last[partition] + 1)
+        self._uncommitted += count
+        self.commit_if_due()
+
+    def catch_up(self) -> None:
+        """With nothing unacked, moves past transaction markers, which are never delivered."""
+        read = self._consumer.position(_as_list(self.next))
+        last = {
+            (p.topic, p.partition): p.offset - 1
+            for p in read
+            if p.offset > self.next[p.topic, p.partition]
+        }
+        self.acknowledge(last, len(last))
+
+    def commit_if_due(self) -> None:
+        config = self._config
+        overdue = (
+            time.monotonic() - self._committed_at >= config.commit_offsets_delay.total_seconds()
+        )
+        if (
+            self.next
+            and self._uncommitted
+            and (overdue or self._uncommitted >= config.commit_offsets_size)
+        ):
+            self._uncommitted, self._committed_at = 0, time.monotonic()
+            self._consumer.commit(offsets=_as_list(self.next), asynchronous=True)
+
+    def commit(self) -> None:
+        """Waits for the coordinator, who accepts it only from a current member."""
+        if self.next:
+            self._commit_now(self.next)
+        self._uncommitted = 0
+
+    def commit_in_time(self) -> None:
+        """Not for rebalance callbacks, during which the client admits no other thread."""
+        try:
+            self._background.submit(self.commit).result(REQUEST_SECONDS)
+        except TimeoutError:
+            raise KafkaException(
+                KafkaError(KafkaError._TIMED_OUT, "a commit was not answered")
+            ) from None
+
+    def commit_and_close(self, seconds: float) -> None:
+        """Goes on in the background if it takes longer."""
+        self._background.submit(self.commit)
+        wait([self._background.submit(self._consumer.close)], seconds)
+        self._background.shutdown(wait=False)
+
+    def _commit_now(self, offsets: dict[Partition, int]) -> dict[Partition, int]:
+        _checked(self._consumer.commit(offsets=_as_list(offsets), asynchronous=False))
+        return offsets
+
+    def _committed(self, partitions: Iterable[Partition]) -> dict[Partition, int]:
+        wanted = [TopicPartition(*partition) for partition in partitions]
+        return _checked(self._consumer.committed(wanted, REQUEST_SECONDS)) if wanted else {}
+
+    def _ends(self, partitions: Iterable[Partition], end: int) -> dict[Partition, int]:
+        wanted = _as_list(dict.fromkeys(partitions, end))
+        return _checked(self._consumer.offsets_for_times(wanted, REQUEST_SECONDS))
+
+
+def _as_list(offsets: Mapping[Partition, int]) -> list[TopicPartition]:
+    return [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+
+
+def _checked(answers: Any) -> dict[Partition, int]:
+    for answer in answers:
+        if answer.error:
+            raise KafkaException(answer.error)
+    return {(answer.topic, answer.partition): answer.offset for answer in answers}

@@ -1,0 +1,138 @@
+"""No schema registry server is to be had, so this one follows its API reference."""
+
+import base64
+import io
+import json
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import fastavro
+import pytest
+
+from headrace import Operation, Record
+from headrace.client import PluginError
+from headrace.record import ERROR
+from tests.support.http import serving
+from tests.support.kafka import messages, produce
+
+pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers")]
+
+MONEY = {
+    "type": "fixed",
+    "name": "Money",
+    "size": 8,
+    "logicalType": "decimal",
+    "precision": 9,
+    "scale": 2,
+}
+ORDER = {
+    "type": "record",
+    "name": "Order",
+    "fields": [
+        {"name": "id", "type": "long"},
+        {"name": "total", "type": "Money"},
+        {
+            "name": "at",
+            "type": ["null", {"type": "long", "logicalType": "timestamp-micros"}],
+            "default": None,
+        },
+    ],
+}
+
+
+class Registry:
+    def __init__(self):
+        self.schemas, self.subjects, self.outages = [], {}, 0
+
+    def add(self, subject, schema, references=()):
+        self.schemas.append({"schema": json.dumps(schema), "references": list(references)})
+        self.subjects[subject] = len(self.schemas)
+        return len(self.schemas)
+
+    def __call__(self, method, path, headers, body):
+        if headers["Authorization"] != "Basic " + base64.b64encode(b"user:hunter2").decode():
+            return 401, {"error_code": 401, "message": "Unauthorized"}
+        if self.outages:
+            self.outages -= 1
+            return 503, {"error_code": 50301, "message": "Unavailable"}
+        match method, path.strip("/").split("/"):
+            case "GET", ["schemas", "ids", number] if int(number) <= len(self.schemas):
+                return 200, self.schemas[int(number) - 1]
+            case "GET", ["schemas", *_]:
+                return 404, {"error_code": 40403, "message": "Schema not found"}
+            case "GET", ["subjects", subject, "versions", _] if subject in self.subjects:
+                number = self.subjects[subject]
+                return 200, {
+                    "subject": subject,
+                    "version": 1,
+                    "id": number,
+                    **self.schemas[number - 1],
+                }
+            case "POST", ["subjects", subject, "versions"]:
+                return 200, {"id": self.add(subject, json.loads(json.loads(body)["schema"]))}
+        return 404, {"error_code": 40401, "message": "Subject not found"}
+
+
+@pytest.fixture
+def registry():
+    registry = Registry()
+    with serving(registry) as url:
+        login = {"schemaRegistry.username": "user", "schemaRegistry.password": "hunter2"}
+        registry.settings = {
+            "schemaRegistry.url": url,
+            **login,
+            "key.format": "avro",
+            "value.format": "avro",
+        }
+        yield registry
+
+
+def test_avro_goes_out_and_comes_back(kafka, registry, source, destination):
+    topic = kafka.new_topic()
+    registry.add("money", MONEY)
+    registry.add(f"{topic}-value", ORDER, [{"name": "Money", "subject": "money", "version": 1}])
+    row = {"id": 2**63 - 1, "total": Decimal("1.10"), "at": datetime(2027, 1, 2, 3, 4, 5, 6, UTC)}
+    writer = destination(
+        topic, {**registry.settings, "sdk.record.format": "", "key.schema": '"string"'}
+    )
+    registry.outages = 1
+    answers = writer.write(
+        [
+            Record(b"", key=b"k", after=row),
+            Record(b"", key=b"k", after=row | {"id": 1.7}),
+            Record(b"", key=b"k", after=row | {"extra": 1}),
+            Record(b"", Operation.DELETE, key=b"k"),
+        ]
+    )
+    assert answers == [
+        "",
+        'the value has a field "id" that is not a whole number',
+        'the value has a field "extra" that its Avro schema lacks',
+        "",
+    ]
+    first, _ = messages(kafka, topic)
+    assert first.key() == b"\0\0\0\0\x03\x02k"
+    inline = json.loads(json.dumps(ORDER).replace('"Money"', json.dumps(MONEY)))
+    assert fastavro.schemaless_reader(io.BytesIO(first.value()[5:]), inline) == row
+
+    produce(kafka, topic, [b"plain", b"\0\0\0\0\x63", first.value()[:-2], first.value() + b"\0"])
+    registry.outages = 2
+    created, deleted, *bad = source(topic, registry.settings).read(6)
+    assert (created.key, created.after, deleted.operation) == (b"k", row, Operation.DELETE)
+    reasons = ("a schema's id", "schema 99, which is not in the", "does not match", "is longer")
+    assert [reason in r.metadata[ERROR] for r, reason in zip(bad, reasons, strict=True)] == [
+        True
+    ] * 4
+
+
+def test_faults_of_the_registry_are_not_faults_of_a_record(kafka, registry, source, destination):
+    topic = kafka.new_topic()
+    with pytest.raises(PluginError, match="is not in the schema registry") as raised:
+        destination(topic, {**registry.settings, "sdk.record.format": ""}).write(
+            [Record(b"", after={})]
+        )
+    assert raised.value.fatal
+    produce(kafka, topic, [b"\0\0\0\0\x01"])
+    with pytest.raises(PluginError, match="Unauthorized") as raised:
+        source(topic, {**registry.settings, "schemaRegistry.password": "wrong"}).read(1)
+    assert raised.value.fatal

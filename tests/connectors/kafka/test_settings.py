@@ -1,0 +1,109 @@
+"""What is decided without a broker."""
+
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from headrace import Batch, Record
+from headrace.client import Plugin, PluginError
+from headrace_kafka import headers, position
+from tests.support.plugins import builtin
+
+BASE = {
+    "source": {"servers": "127.0.0.1:1", "topics": "t"},
+    "destination": {"servers": "127.0.0.1:1"},
+}
+
+
+def problems(role, settings):
+    with Plugin(builtin("kafka"), role) as plugin, pytest.raises(PluginError) as raised:
+        plugin.configure(BASE[role] | settings)
+    return dict(
+        line.removeprefix('setting "').split('": ', 1) for line in str(raised.value).splitlines()
+    )
+
+
+@pytest.mark.parametrize(
+    ("role", "settings"),
+    [
+        (
+            "source",
+            {
+                "consumer.enable.auto.commit": "true",
+                "consumer.auto.offset.reset": "none",
+                "topics": "a b",
+            },
+        ),
+        (
+            "source",
+            {
+                "consumer.key.deserializer": "x",
+                "consumer.fetch.min.bytes": "many",
+                "consumer.stats_cb": "f",
+            },
+        ),
+        ("source", {"saslUsername": "unused", "caCert": "ca.pem", "tls.enabled": "false"}),
+        (
+            "destination",
+            {"acks": "none", "producer.acks": "0", "producer.enable.idempotence": "false"},
+        ),
+        ("destination", {"producer.transactional.id": "t", "topic": "a/b", "value.schema": "{}"}),
+    ],
+)
+def test_settings_that_would_break_delivery_or_go_unused_are_refused(role, settings):
+    assert set(problems(role, settings)) == set(settings)
+
+
+def test_settings_of_other_tools_get_advice():
+    names = [
+        "binary",
+        "key.class",
+        "msg.class",
+        "msg.class.inner",
+        "dlq.topic",
+        "output.backupSystem",
+    ]
+    found = problems("destination", {f"parameter.{name}": "x" for name in names})
+    assert [found[name].startswith("is not supported; ") for name in names] == [True] * len(names)
+
+
+def test_the_seeds_spelling_is_accepted():
+    settings = {"parameter.consumer.bootstrap.servers": "127.0.0.1:1", "topics": "t"}
+    with Plugin(builtin("kafka")) as plugin:
+        plugin.configure(settings | {"parameter.consumer.auto.offset.reset": "earliest"})
+        assert plugin.parameters["consumer.*"].secret
+
+
+def test_without_the_driver_it_describes_itself_and_names_the_extra():
+    code = "import sys; sys.modules['confluent_kafka'] = None; import headrace_kafka.__main__"
+    with Plugin([sys.executable, "-c", code]) as plugin:
+        assert "topics" in plugin.parameters
+        with pytest.raises(PluginError, match=r'pip install "headrace\[kafka\]"'):
+            plugin.configure(BASE["source"])
+
+
+@given(
+    st.lists(
+        st.lists(
+            st.tuples(st.text("ab", max_size=1), st.none() | st.binary(max_size=2)), max_size=3
+        ),
+        min_size=1,
+    )
+)
+def test_headers_round_trip(all_headers):
+    records = Batch.of([Record(b"1", metadata=headers.to_metadata(one)) for one in all_headers])
+    found, problems = headers.from_records(records)
+    assert not problems
+    for before, after in zip(all_headers, found, strict=True):
+        assert sorted(after or [], key=lambda h: h[0]) == sorted(before, key=lambda h: h[0])
+
+
+@given(st.text(min_size=1), st.integers(0, 2**63))
+def test_position_round_trip(group, offset):
+    encoded = position.template(group, "a.topic", 7) % offset
+    assert (position.group_of(encoded), position.last_offsets([encoded])) == (
+        group,
+        {("a.topic", 7): offset},
+    )
