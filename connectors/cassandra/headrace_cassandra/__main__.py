@@ -1,0 +1,3 @@
+from headrace_cassandra import connector
+
+connector.serve()
