@@ -26,6 +26,16 @@ _NUMBER = re.compile(
 )
 _NON_FINITE = ("NaN", "Infinity", "-Infinity")
 _BELOW_MICROSECONDS = re.compile(r"[.,]\d{6}\d*[1-9]")
+# `fromisoformat` by itself reads "2027-01-31-05:00" as five o'clock, and "12.5" as 12:00:00.5.
+_CLOCK = r"\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?"
+_OFFSET = r"Z| ?[-+]\d\d(?::?[0-5]\d){0,2}"
+_TIME = re.compile(_CLOCK, re.ASCII)
+_DATETIME = re.compile(
+    rf"\d{{4}}(-?)\d\d\1\d\d(?:[Tt ](?:{_CLOCK}|\d{{4}}|\d{{6}}(?:[.,]\d+)?)(?:{_OFFSET})?)?",
+    re.ASCII,
+)
+# `UUID` by itself takes whatever `int` does, such as signs and underscores.
+_UUID = re.compile(r"(?:urn:uuid:)?\{?[-0-9a-fA-F]{32,36}\}?")
 _FLOAT32 = struct.Struct(">f")
 _BOOLEANS: dict[Any, bool] = {
     "true": True,
@@ -113,8 +123,10 @@ def to_float32(value: Any, *, rounding: bool = False) -> float:
 
 def to_uuid(value: Any) -> UUID:
     with contextlib.suppress(ValueError):
-        if isinstance(value, UUID | str):
-            return value if isinstance(value, UUID) else UUID(value)
+        if isinstance(value, UUID):
+            return value
+        if isinstance(value, str) and _UUID.fullmatch(value):
+            return UUID(value)
         if isinstance(value, bytes):
             return UUID(bytes=value)
     raise ValueError("is not a UUID")
@@ -126,9 +138,11 @@ def to_datetime(value: Any, *, rounding: bool = False) -> datetime:
         return value if isinstance(value, datetime) else datetime.combine(value, time())
     _refuse_nanoseconds(value, rounding)
     try:
-        return datetime.fromisoformat(value)
-    except (TypeError, ValueError):
-        raise ValueError("is not a date and time such as 2027-01-31T09:30:00Z") from None
+        if isinstance(value, str) and _DATETIME.fullmatch(value):
+            return datetime.fromisoformat(value)
+    except ValueError:
+        pass
+    raise ValueError("is not a date and time such as 2027-01-31T09:30:00Z")
 
 
 def to_instant(value: Any, zone: tzinfo | None = None, *, rounding: bool = False) -> datetime:
@@ -156,8 +170,9 @@ def to_date(value: Any) -> date:
 
 def to_time(value: Any) -> time:
     _refuse_nanoseconds(value, False)
-    with contextlib.suppress(TypeError, ValueError):
-        value = time.fromisoformat(value)
+    if isinstance(value, str) and _TIME.fullmatch(value):
+        with contextlib.suppress(ValueError):
+            value = time.fromisoformat(value)
     if not isinstance(value, time) or value.tzinfo:
         raise ValueError("is not a time of day such as 09:30:00, with no zone")
     return value
