@@ -33,12 +33,25 @@ _NATURAL: dict[str, type | tuple[type, ...]] = {
     "array": (list, tuple),
     "map": dict,
     "record": dict,
+    "error": dict,
     "decimal": Decimal,
     "uuid": UUID,
     "date": date,
     "time": time,
     "timestamp": datetime,
     "local": datetime,
+}
+# The types that each logical type can stand on. Avro has any other pairing ignored.
+_LOGICAL = {
+    "date": ("int",),
+    "decimal": ("bytes", "fixed"),
+    "local-timestamp-micros": ("long",),
+    "local-timestamp-millis": ("long",),
+    "time-micros": ("long",),
+    "time-millis": ("int",),
+    "timestamp-micros": ("long",),
+    "timestamp-millis": ("long",),
+    "uuid": ("string",),
 }
 
 
@@ -50,32 +63,49 @@ class AvroSchema:
         self._named: dict[str, Any] = {}
         self._conformers: dict[str, Conformer] = {}
         try:
-            for schema in (*references, text):
-                parsed = fastavro.parse_schema(json.loads(schema), self._named)
+            for schema in references:
+                fastavro.parse_schema(json.loads(schema), self._named)
+            # fastavro keeps references only with a record, and one of one field adds no bytes.
+            fields = [{"name": "value", "type": json.loads(text)}]
+            holder = {"type": "record", "name": "__Holder", "fields": fields}
+            parsed: Any = fastavro.parse_schema(holder, self._named)
         except Exception as error:  # fastavro raises whatever a malformed schema trips
             raise ValueError(f"not a valid Avro schema: {error}") from None
-        self._schema = parsed
+        self._holder, self._schema = parsed, parsed["fields"][0]["type"]
 
     def decode(self, data: bytes, start: int = 0) -> Any:
         stream = io.BytesIO(data)
         stream.seek(start)
         try:
-            value = fastavro.schemaless_reader(stream, self._schema)
+            holder: Any = fastavro.schemaless_reader(stream, self._holder)
         except Exception as error:
             raise ValueError(f"does not match its Avro schema ({type(error).__name__})") from None
         if stream.tell() != len(data):
             raise ValueError("is longer than its Avro schema says")
-        return value
+        return holder["value"]
 
     def encode(self, value: Any) -> bytes:
         stream = io.BytesIO()
-        fastavro.schemaless_writer(stream, self._schema, self._conform(value))
+        try:
+            fastavro.schemaless_writer(stream, self._holder, {"value": self._conform(value)})
+        except (TypeError, OverflowError, RecursionError) as error:
+            raise ValueError(f"does not fit its Avro schema ({type(error).__name__})") from None
         return stream.getvalue()
 
     def from_raw(self, data: bytes) -> bytes | str:
-        """What raw data stands for: itself if the schema is of bytes, and otherwise its text."""
-        kind = self._schema.get("type") if isinstance(self._schema, dict) else self._schema
-        return data if kind in ("bytes", "fixed") else convert.to_str(data)
+        """What raw data stands for: itself if the schema takes bytes, and otherwise its text."""
+        return data if self._takes_bytes else convert.to_str(data)
+
+    @cached_property
+    def _takes_bytes(self) -> bool:
+        return any(map(_is_of_bytes, self._branches(self._schema)))
+
+    def _branches(self, schema: Any) -> list[dict[str, Any]]:
+        """Each type of a union in full, or the one type of any other schema."""
+        return [
+            one if isinstance(one, dict) else self._named.get(one, {"type": one})
+            for one in (schema if isinstance(schema, list) else [schema])
+        ]
 
     @cached_property
     def _conform(self) -> Conformer:
@@ -99,7 +129,7 @@ class AvroSchema:
 
     def _plain(self, schema: dict[str, Any]) -> Conformer:
         match schema["type"]:
-            case "record":
+            case "record" | "error":
                 return self._record(schema["fields"])
             case "array":
                 item = self._compile(schema["items"])
@@ -120,9 +150,15 @@ class AvroSchema:
     def _record(self, fields: list[dict[str, Any]]) -> Conformer:
         conformers = {field["name"]: self._compile(field["type"]) for field in fields}
         required = {field["name"] for field in fields if "default" not in field}
+        binary_defaults = {  # a schema spells these as text, which fastavro would try to write
+            field["name"]: field["default"].encode("latin-1")
+            for field in fields
+            if isinstance(field.get("default"), str)
+            and self._branches(field["type"])[0]["type"] in ("bytes", "fixed")
+        }
 
         def conform(value: Any) -> Any:
-            value, result = convert.to_dict(value), {}
+            value, result = convert.to_dict(value), dict(binary_defaults)
             for name in required - value.keys():
                 raise ValueError(f'lacks the field "{name}"')
             for name, item in value.items():
@@ -138,12 +174,11 @@ class AvroSchema:
 
     def _union(self, schemas: list[Any]) -> Conformer:
         branches = []
-        for schema in schemas:
-            full = schema if isinstance(schema, dict) else self._named.get(schema, {"type": schema})
-            natural = _NATURAL.get(
-                full.get("logicalType", "").split("-")[0], _NATURAL[full["type"]]
-            )
+        for schema, full in zip(schemas, self._branches(schemas), strict=True):
+            natural = _NATURAL[_logical_type(full).split("-")[0] or full["type"]]
             branches.append((natural, full.get("name", full["type"]), self._compile(schema)))
+        if any(name == "double" for _, name, _ in branches):  # it keeps what a float would round
+            branches.sort(key=lambda branch: branch[1] == "float")
 
         def conform(value: Any) -> Any:
             """A branch of the value's own type goes before any that would convert it."""
@@ -158,19 +193,29 @@ class AvroSchema:
         return conform
 
 
+def _logical_type(schema: dict[str, Any]) -> str:
+    name = str(schema.get("logicalType"))
+    return name if schema["type"] in _LOGICAL.get(name, ()) else ""
+
+
+def _is_of_bytes(schema: dict[str, Any]) -> bool:
+    return schema["type"] in ("bytes", "fixed") and not _logical_type(schema)
+
+
 def _logical(schema: dict[str, Any]) -> Conformer | None:
-    kind, _, unit = schema.get("logicalType", "").rpartition("-")
-    if kind in ("timestamp", "local-timestamp", "time") and unit in _UNITS:
+    kind, _, unit = _logical_type(schema).rpartition("-")
+    if unit in _UNITS:
         return partial(_count, kind, _UNITS[unit])
     if unit == "decimal":
         return partial(_decimal, schema["precision"], schema.get("scale", 0))
-    if unit == "uuid" and schema["type"] == "string":
+    if unit == "uuid":
         return convert.to_uuid
     return convert.to_date if unit == "date" else None
 
 
 def _count(kind: str, unit: timedelta, value: Any) -> int:
     if type(value) is int:
+        _check(value, kind != "time" or 0 <= value < timedelta(days=1) // unit, "is not in a day")
         return convert.to_int(value, 64)
     if kind == "time":
         moment = datetime.combine(convert.EPOCH, convert.to_time(value), UTC)
