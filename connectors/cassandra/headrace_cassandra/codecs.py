@@ -90,7 +90,7 @@ def _order_by_parts(codecs: Callable[[], Iterable[Codec]], start: int) -> Callab
             at += 4 + max(size, 0)
             yield () if size < 0 else (codec.order(data[at - size : at]),)
 
-    return lambda data: list(parts(data))
+    return lambda data: tuple(parts(data))
 
 
 def _list(item: Codec) -> Codec:
@@ -103,8 +103,9 @@ def _list(item: Codec) -> Codec:
 
 def _set(item: Codec) -> Codec:
     def encode(value: Any) -> bytes:
-        items = {_item(item, one) for one in convert.to_list(value)}
-        return _collection(len(items), sorted(items, key=item.order))
+        encoded = (_item(item, one) for one in convert.to_list(value))
+        items = {item.order(data): data for data in encoded}  # the decimals 1.0 and 1.00 are one
+        return _collection(len(items), map(items.__getitem__, sorted(items)))
 
     return Codec(encode, _list(item).order)
 
@@ -112,11 +113,11 @@ def _set(item: Codec) -> Codec:
 def _map(key: Codec, item: Codec) -> Codec:
     def encode(value: Any) -> bytes:
         given = convert.to_dict(value)
-        pairs = {_item(key, name, "a key"): _item(item, one) for name, one in given.items()}
+        encoded = ((_item(key, name, "a key"), _item(item, one)) for name, one in given.items())
+        pairs = {key.order(pair[0]): pair for pair in encoded}
         if len(pairs) < len(given):
             raise ValueError("has two keys that are the same once converted")
-        ordered = sorted(pairs, key=key.order)
-        return _collection(len(pairs), (part for name in ordered for part in (name, pairs[name])))
+        return _collection(len(pairs), (part for rank in sorted(pairs) for part in pairs[rank]))
 
     return Codec(encode, _order_by_parts(lambda: cycle([key, item]), 4))
 

@@ -53,7 +53,7 @@ def scalar_codecs(zone: tzinfo | None, rounding: bool) -> dict[str, Codec]:
 
     bigint = _integer("q", 8)
     double, single = struct.Struct(">d"), struct.Struct(">f")
-    text = Codec(lambda value: convert.to_str(value).encode(), direct=(str, str.encode))
+    text = Codec(_text, direct=(str, str.encode))
     return {
         "ascii": Codec(_ascii),
         "bigint": bigint,
@@ -65,13 +65,13 @@ def scalar_codecs(zone: tzinfo | None, rounding: bool) -> dict[str, Codec]:
         "decimal": Codec(_decimal, lambda data: Decimal(f"{signed(data[4:])}e{-signed(data[:4])}")),
         "double": Codec(
             lambda v: double.pack(convert.to_float(v, rounding=rounding)),
-            double.unpack,
+            _float_order,
             8,
             (float, double.pack),
         ),
         "duration": Codec(_duration),
         "float": Codec(
-            lambda v: single.pack(convert.to_float32(v, rounding=rounding)), single.unpack, 4
+            lambda v: single.pack(convert.to_float32(v, rounding=rounding)), _float_order, 4
         ),
         "inet": Codec(_inet),
         "int": _integer("i", 4),
@@ -79,7 +79,7 @@ def scalar_codecs(zone: tzinfo | None, rounding: bool) -> dict[str, Codec]:
         "text": text,
         "time": Codec(_time),
         "timestamp": Codec(timestamp, signed, 8, bigint.direct),
-        "timeuuid": Codec(_timeuuid, _uuid_order, 16),
+        "timeuuid": Codec(_timeuuid, _timeuuid_order, 16),
         "tinyint": _integer("b", None),
         "uuid": Codec(lambda value: convert.to_uuid(value).bytes, _uuid_order, 16),
         "varchar": text,
@@ -106,6 +106,19 @@ def _integer(code: str, size: int | None) -> Codec:
 
 def _varint(number: int) -> bytes:
     return number.to_bytes((number + (number < 0)).bit_length() // 8 + 1, signed=True)
+
+
+def _float_order(data: bytes) -> int:
+    """As in Java: -0.0 is less than 0.0, and NaN is greater than infinity."""
+    bits = signed(data)
+    return bits if bits >= 0 else bits ^ (1 << 8 * len(data) - 1) - 1
+
+
+def _text(value: Any) -> bytes:
+    try:
+        return convert.to_str(value).encode()
+    except UnicodeEncodeError:
+        raise ValueError("is not UTF-8 text") from None
 
 
 def _ascii(value: Any) -> bytes:
@@ -160,6 +173,11 @@ def _uuid_order(data: bytes) -> tuple[int, int, bytes]:
     return version, UUID(bytes=data).time if version == 1 else 0, data
 
 
+def _timeuuid_order(data: bytes) -> tuple[int, ...]:
+    """Unlike in a uuid, the bytes that break a tie are signed."""
+    return UUID(bytes=data).time, *struct.unpack("8b", data[8:])
+
+
 def _duration(value: Any) -> bytes:
     parts = _duration_parts(value) if isinstance(value, str) else None
     if parts is None:
@@ -177,6 +195,8 @@ def _duration_parts(text: str) -> list[int] | None:
     body = text.removeprefix("-").lower()
     if body.startswith("p"):
         calendar, _, clock = body[1:].partition("t")
+        if calendar[-1:].isdigit():  # it would run into the clock's first number
+            return None
         body = calendar.replace("m", "mo") + clock
     if not body or _DURATION_PART.sub("", body):
         return None
