@@ -3,7 +3,10 @@
 import contextlib
 import sqlite3
 
+import pytest
+
 from headrace.testing import RunningSource
+from headrace_kafka.position import group_of, last_offsets
 from tests.support.host import destination, pipeline, query, source
 from tests.support.plugins import builtin
 
@@ -36,3 +39,15 @@ def test_file_position_1(tmp_path):
             b"f1:lines:46b9af46:1b7e77b9131d:9846f2:1a2d722714f:-:1:e8b7be43"
         ).read(1)
     assert (record.key, record.after) == (b"1b7e77b9131d:0000000002", b"b")
+
+
+@pytest.mark.parametrize(
+    ("position", "offsets"),
+    [
+        (b"k1:headrace.shop%3Ain:orders.eu:3:42", {("orders.eu", 3): 42}),
+        (b"k1:headrace.shop%3Ain::0:0", {("", 0): 0}),
+    ],
+    ids=["record", "checkpoint"],
+)
+def test_kafka_position_1(position, offsets):
+    assert (group_of(position), last_offsets([position])) == ("headrace.shop:in", offsets)

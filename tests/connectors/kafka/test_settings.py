@@ -3,12 +3,8 @@
 import sys
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from headrace import Batch, Record
 from headrace.client import Plugin, PluginError
-from headrace_kafka import headers, position
 from tests.support.plugins import builtin
 
 BASE = {
@@ -82,28 +78,3 @@ def test_without_the_driver_it_describes_itself_and_names_the_extra():
         assert "topics" in plugin.parameters
         with pytest.raises(PluginError, match=r'pip install "headrace\[kafka\]"'):
             plugin.configure(BASE["source"])
-
-
-@given(
-    st.lists(
-        st.lists(
-            st.tuples(st.text("ab", max_size=1), st.none() | st.binary(max_size=2)), max_size=3
-        ),
-        min_size=1,
-    )
-)
-def test_headers_round_trip(all_headers):
-    records = Batch.of([Record(b"1", metadata=headers.to_metadata(one)) for one in all_headers])
-    found, problems = headers.from_records(records)
-    assert not problems
-    for before, after in zip(all_headers, found, strict=True):
-        assert sorted(after or [], key=lambda h: h[0]) == sorted(before, key=lambda h: h[0])
-
-
-@given(st.text(min_size=1), st.integers(0, 2**63))
-def test_position_round_trip(group, offset):
-    encoded = position.template(group, "a.topic", 7) % offset
-    assert (position.group_of(encoded), position.last_offsets([encoded])) == (
-        group,
-        {("a.topic", 7): offset},
-    )

@@ -1,11 +1,12 @@
+from dataclasses import replace
 from decimal import Decimal
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Record, Rows
-from headrace.columns import DelimitedRows
+from headrace.columns import DelimitedRows, MetadataColumns
 from headrace.testing.trial import expect_rows
 from headrace.values import as_fields
 from headrace.wire import run
@@ -74,6 +75,41 @@ def test_delimited_rows_arrive_as_their_cells(form):
     arrived = run.read_records([form.records(batch), form.records(batch), form.records(batch[1:])])
     assert list(arrived.afters) == [{"a": "1", "b": "x,y"}, {"a": "", "b": "é"}] * 2 + [rows[1]]
     assert list(run.read_records([form.records(batch)] * 2).afters) == list(rows) * 2
+
+
+def with_metadata_columns(columns):
+    metadata = MetadataColumns(columns)
+    return replace(Batch.of([Record(b"1")] * len(metadata)), metadata=metadata)
+
+
+def metadata_columns(count):
+    column = st.lists(st.sampled_from([None, "", "x", "é"]), min_size=count, max_size=count)
+    return st.dictionaries(st.sampled_from("abc"), column, min_size=1)
+
+
+@pytest.mark.parametrize("form", [PLAIN, PACKED], ids=["plain", "packed"])
+@settings(max_examples=40)
+@given(st.lists(st.integers(1, 3).flatmap(metadata_columns), min_size=1, max_size=3))
+def test_metadata_by_column_arrives_as_each_records_own(form, parts):
+    wanted = [
+        {name: text for name, text in zip(columns, row, strict=True) if text is not None}
+        for columns in parts
+        for row in zip(*columns.values(), strict=True)
+    ]
+    arrived = run.read_records([form.records(with_metadata_columns(one)) for one in parts])
+    assert isinstance(arrived.metadata, MetadataColumns) == form.is_packed
+    assert [record.metadata for record in arrived] == wanted
+    assert list(arrived.metadata_values("a")) == [metadata.get("a") for metadata in wanted]
+    last = len(wanted) - 1
+    assert arrived[last].metadata == arrived.select([last])[0].metadata == wanted[last]
+
+
+@pytest.mark.parametrize("form", [PLAIN, PACKED], ids=["plain", "packed"])
+def test_metadata_by_column_takes_defaults_and_joins_metadata_by_record(form):
+    columns = with_metadata_columns({"a": ["1", "2"]}).with_default_metadata({"a": "0", "b": "0"})
+    batches = [columns[1:], Batch.of([Record(b"1", metadata={"c": "3"})])]
+    arrived = run.read_records(list(map(form.records, batches)))
+    assert list(arrived.metadata) == [{"a": "2", "b": "0"}, {"c": "3"}]
 
 
 @given(records_of(scalars), st.sampled_from([PLAIN, PACKED]))
