@@ -45,6 +45,14 @@ def test_the_generator_pipeline(workspace):
     assert run_example(workspace, "connectors/generator/README.md").count("record=") == 20
 
 
+@pytest.mark.parametrize(("name", "count"), [("kafka", 2), ("cassandra", 1)])
+def test_the_pipelines_that_need_a_server_are_valid(workspace, name, count):
+    examples = blocks(f"connectors/{name}/README.md", "yaml")
+    assert len(examples) == count
+    (workspace.folder / "pipeline.yml").write_text("---\n".join(examples))
+    workspace.run(command="validate")
+
+
 def test_the_example_connector(workspace):
     page = "docs/writing-a-connector.md"
     script = workspace.folder / "plugins/demo"
