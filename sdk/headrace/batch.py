@@ -78,10 +78,13 @@ class Batch(Sequence[Record]):
         """The same records, with these items added where they are missing."""
         if not isinstance(self.metadata, MetadataColumns):
             return replace(self, metadata=self.map_metadata(defaults.__or__))
-        added: dict[str, Sequence[Any]] = {
-            name: [text] * len(self) for name, text in defaults.items()
-        }
-        return replace(self, metadata=MetadataColumns(added | self.metadata.columns))
+        columns = dict(self.metadata.columns)
+        for name, text in defaults.items():
+            if name not in columns:
+                columns[name] = [text] * len(self)
+            elif None in columns[name]:
+                columns[name] = [text if own is None else own for own in columns[name]]
+        return replace(self, metadata=MetadataColumns(columns))
 
     def unreadable(self) -> dict[int, str]:
         """Why, by index, for each record that stands in for a change its source could not read."""

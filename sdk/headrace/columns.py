@@ -1,4 +1,4 @@
-"""The columns of a batch: compact forms for rows and metadata, and what works on any column."""
+"""The columns of a batch: their compact forms, and what works on any column."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -96,6 +96,29 @@ class MetadataColumns(Rows):
         )
 
 
+@dataclass(slots=True)
+class NumberedPositions(Sequence[bytes]):
+    """Positions that are a prefix and then a number in decimal. Few of them are ever spelled."""
+
+    prefixes: Sequence[bytes]
+    numbers: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __iter__(self) -> Iterator[bytes]:
+        return map(b"%b%d".__mod__, zip(self.prefixes, self.numbers, strict=True))
+
+    @overload
+    def __getitem__(self, index: int) -> bytes: ...
+    @overload
+    def __getitem__(self, index: slice) -> "NumberedPositions": ...
+    def __getitem__(self, index: int | slice) -> "bytes | NumberedPositions":
+        if isinstance(index, slice):
+            return NumberedPositions(self.prefixes[index], self.numbers[index])
+        return b"%b%d" % (self.prefixes[index], self.numbers[index])
+
+
 def _without_none(row: Fields) -> Fields:
     return {name: value for name, value in row.items() if value is not None}
 
@@ -119,6 +142,11 @@ def group_indexes(labels: Iterable[T]) -> dict[T, list[int]]:
 
 
 def join(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
+    numbered = [part for part in parts if isinstance(part, NumberedPositions)]
+    if len(numbered) == len(parts):
+        return NumberedPositions(
+            join([part.prefixes for part in numbered]), join([part.numbers for part in numbered])
+        )
     sparse = [part for part in parts if isinstance(part, MetadataColumns)]
     if len(sparse) == len(parts):
         names = dict.fromkeys(name for part in sparse for name in part.columns)
@@ -137,6 +165,8 @@ def select(column: Sequence[Any], indexes: Sequence[int]) -> Sequence[Any]:
     """The items at these indexes, which rise."""
     if isinstance(indexes, range) and indexes.step == 1:
         return column[indexes.start : indexes.stop]
+    if isinstance(column, NumberedPositions):
+        return NumberedPositions(select(column.prefixes, indexes), select(column.numbers, indexes))
     if isinstance(column, Rows):
         kind = MetadataColumns if isinstance(column, MetadataColumns) else Rows
         return kind({name: select(values, indexes) for name, values in column.columns.items()})

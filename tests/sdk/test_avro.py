@@ -170,6 +170,11 @@ def test_raw_data_is_bytes_where_the_schema_takes_them_and_otherwise_text(schema
     assert through(schema, schema.from_raw(b"1234")) == value
 
 
+def test_raw_json_has_fields_only_where_the_schema_takes_them():
+    assert avro("bytes").from_raw(b'{"a":1}') == b'{"a":1}'
+    assert avro({"type": "map", "values": "long"}).from_raw(b'{"a":1}') == {"a": 1}
+
+
 def test_a_value_that_is_nested_too_deeply_is_refused():
     value = None
     for _ in range(1000):

@@ -9,12 +9,11 @@ from types import NoneType
 from typing import Any
 
 from headrace.values import convert
+from headrace_cassandra.frames import INT, NULL
 from headrace_cassandra.names import match_name
 from headrace_cassandra.scalars import Codec, signed, unsigned_vint
 
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|\'[^\']*\'|\w+|\S')
-_INT = struct.Struct(">i").pack
-_NULL = _INT(-1)
 
 UserTypes = Mapping[str, Mapping[str, str]]
 """The types of each user type's fields."""
@@ -73,11 +72,11 @@ def _item(codec: Codec, value: Any, what: str = "an item") -> bytes:
 
 
 def _sized(data: bytes) -> bytes:
-    return _INT(len(data)) + data
+    return INT(len(data)) + data
 
 
 def _collection(count: int, parts: Iterable[bytes]) -> bytes:
-    return _INT(count) + b"".join(map(_sized, parts))
+    return INT(count) + b"".join(map(_sized, parts))
 
 
 def _order_by_parts(codecs: Callable[[], Iterable[Codec]], start: int) -> Callable[[bytes], Any]:
@@ -124,7 +123,7 @@ def _map(key: Codec, item: Codec) -> Codec:
 
 def _slots(codecs: Iterable[Codec], values: Iterable[Any], names: Iterable[str]) -> bytes:
     return b"".join(
-        _NULL if value is None else _sized(_item(codec, value, name))
+        NULL if value is None else _sized(_item(codec, value, name))
         for codec, value, name in zip(codecs, values, names, strict=False)
     )
 

@@ -17,7 +17,7 @@ from headrace_cassandra.times import TieBreaker, parse_write_time, write_times
 TABLE = "cassandra.table"
 
 # The server works on one part of a batch while the next is encoded.
-_PART = 1000
+_PART = 500
 
 
 class CassandraDestination(Destination[CassandraConfig]):

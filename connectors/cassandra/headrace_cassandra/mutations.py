@@ -3,10 +3,7 @@
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
-from operator import length_hint
 from typing import Any, NamedTuple, TypeAlias, cast
-
-from cassandra.query import UNSET_VALUE
 
 from headrace import Batch, Operation, Reject, Rows, Template
 from headrace.changes import BadRecord, is_full_image, resolve_keys
@@ -14,6 +11,7 @@ from headrace.record import Data, Fields
 from headrace.suggest import did_you_mean
 from headrace_cassandra.codecs import encode_column
 from headrace_cassandra.config import DROP
+from headrace_cassandra.frames import INT, SHORT, Column, queries
 from headrace_cassandra.names import match_name
 from headrace_cassandra.scalars import signed
 from headrace_cassandra.schema import Table
@@ -23,18 +21,16 @@ RAW_KEY = "_key"
 
 Columns: TypeAlias = dict[str, Sequence[Any]]
 
-# What the server adds to the bytes of a value when it measures a batch against its thresholds.
-_ROW_BYTES, _CELL_BYTES, _ITEM_BYTES = 64, 20, 40
+# What the server adds to the bytes of a query when it measures a batch against its thresholds.
+_CELL_BYTES, _ITEM_BYTES = 16, 40
 _LONG = struct.Struct(">q").pack
-_SHORT = struct.Struct(">H").pack
 _LONGEST_KEY = 2**16 - 1
 
 
 class Mutation(NamedTuple):
     record: int
     """Its index in the batch."""
-    query: tuple[bool, bytes, Sequence[Any]]
-    """As the driver's batches hold it: prepared, the statement's id, the values."""
+    query: bytes
     partition: bytes
     size: int
 
@@ -82,25 +78,22 @@ class Group:
     def mutations(self, indexes: Sequence[int], times: Sequence[int]) -> list[Mutation]:
         """Leaves out the records that have problems."""
         table, stamps = self.table, list(map(_LONG, times))
-        values: Iterable[Sequence[Any]]
         if self.deletes:
-            statement = table.delete()
-            values = zip(stamps, *(self._columns[name] for name in table.primary_key), strict=True)
+            values = [stamps, *(self._columns[name] for name in table.primary_key)]
+            encoded = list(queries(table.delete(), values))
         else:
             statement, names = table.insert(self._columns)
-            columns = (self._columns.get(name, repeat(UNSET_VALUE)) for name in names)
-            values = zip(*columns, stamps, self._ttls(), strict=False)
-        queries = zip(repeat(True), repeat(statement), values, strict=False)
+            encoded = self._with_ttls(statement, [*map(self._columns.get, names), stamps])
         partitions = _partitions([self._columns[name] for name in table.partition_key])
-        rows = zip(indexes, queries, partitions, self._sizes(), strict=True)
+        rows = zip(indexes, encoded, partitions, self._sizes(encoded), strict=True)
         mutations: list[Mutation] = list(map(tuple.__new__, repeat(Mutation), rows))
         if self.problems:
             mutations = [one for index, one in enumerate(mutations) if index not in self.problems]
         for index, old in self._old_keys.items():
             if index not in self.problems:
-                query = True, table.delete(), [stamps[index], *old.values()]
+                (query,) = queries(table.delete(), [[v] for v in (stamps[index], *old.values())])
                 (partition,) = _partitions([[old[name]] for name in table.partition_key])
-                mutations.append(Mutation(indexes[index], query, partition, _ROW_BYTES))
+                mutations.append(Mutation(indexes[index], query, partition, len(query)))
         return mutations
 
     def _key_fields(self, found: set[str]) -> Columns:
@@ -165,23 +158,26 @@ class Group:
                 self._old_keys[index] = old
         return cast(Columns, resolved)
 
-    def _ttls(self) -> Iterable[Any]:
+    def _with_ttls(self, statement: bytes, values: list[Column]) -> list[bytes]:
+        """Where the time to live is unset, the table's default applies."""
+        usual = queries(statement, [*values, None])
         if not (template := self.table.options.ttl):
-            return repeat(UNSET_VALUE)  # the table's default applies
-        ttls = []
+            return list(usual)
+        ttls: list[bytes | None] = [None] * len(self._records)
         for index, text in enumerate(self.render(template)):
             try:
-                ttls.append(parse_ttl(text).to_bytes(4) if text else UNSET_VALUE)
+                ttls[index] = INT(parse_ttl(text)) if text else None
             except ValueError as error:
                 self.problems.setdefault(index, f'"ttl" {error}')
-                ttls.append(UNSET_VALUE)
-        return ttls
+        timed = queries(statement, [*values, ttls])
+        if None not in ttls:
+            return list(timed)
+        return [own if ttl else other for ttl, own, other in zip(ttls, timed, usual, strict=True)]
 
-    def _sizes(self) -> Iterable[int]:
+    def _sizes(self, encoded: list[bytes]) -> Iterable[int]:
         cells = len(self._columns) - len(self.table.primary_key)
-        parts: list[Iterable[int]] = [repeat(_ROW_BYTES + _CELL_BYTES * cells)]
+        parts: list[Iterable[int]] = [map(len, encoded), repeat(_CELL_BYTES * cells)]
         for name, values in self._columns.items():
-            parts.append(map(length_hint, values))
             if self.table.types[name].startswith(("list<", "set<", "map<")):  # a cell for each item
                 parts.append(_ITEM_BYTES * signed((value or b"")[:4]) for value in values)
         return map(sum, zip(*parts, strict=False))
@@ -196,6 +192,6 @@ def _partitions(parts: list[Sequence[bytes]]) -> Iterable[bytes]:
     if len(parts) == 1:
         return parts[0]
     return (
-        b"".join([_SHORT(min(len(part), _LONGEST_KEY)) + part + b"\0" for part in key])
+        b"".join([SHORT(min(len(part), _LONGEST_KEY)) + part + b"\0" for part in key])
         for key in zip(*parts, strict=True)
     )

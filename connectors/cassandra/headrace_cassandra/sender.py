@@ -11,10 +11,10 @@ from typing import Any
 import cassandra
 from cassandra.metadata import Murmur3Token
 from cassandra.murmur3 import murmur3
-from cassandra.query import BatchStatement, BatchType
 
 from headrace.columns import group_indexes
 from headrace_cassandra.connection import blames_the_record
+from headrace_cassandra.frames import EncodedBatch, send_encoded
 from headrace_cassandra.mutations import Mutation
 
 _SIZE = re.compile(r"(\d+) ?(B|KiB|MiB)?")
@@ -26,6 +26,7 @@ class Sender:
         self._session, self._keyspace, self._max_in_flight = session, keyspace, max_in_flight
         self._in_flight: deque[tuple[Any, list[Mutation]]] = deque()
         self._refused: dict[int, str] = {}
+        session.add_request_init_listener(send_encoded)
         settings = _server_settings(session)
         self._batch_bytes = _size(settings, "batch_size_warn_threshold", 5 * 2**10)
         self._row_bytes = _size(settings, "max_mutation_size", 16 * 2**20)
@@ -66,10 +67,8 @@ class Sender:
             yield batch
 
     def _start(self, mutations: list[Mutation]) -> None:
-        batch = BatchStatement(BatchType.UNLOGGED)
-        # `add` would serialise the values again, at three times the cost of all the rest.
-        batch._statements_and_parameters = [mutation.query for mutation in mutations]
-        batch.keyspace, batch.routing_key = self._keyspace, mutations[0].partition
+        queries = [mutation.query for mutation in mutations]
+        batch = EncodedBatch(queries, self._keyspace, mutations[0].partition)
         self._in_flight.append((self._session.execute_async(batch), mutations))
 
     def _await_oldest(self) -> None:

@@ -1,12 +1,13 @@
 """What consumers and producers share: checking properties, reaching the cluster, and its errors."""
 
 import logging
+import logging.handlers
 import re
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, NoReturn, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from headrace import ConfigError, Fatal, Retry
 
@@ -35,30 +36,42 @@ _REFUSED = re.compile(
 
 
 def check_properties(prefix: str, properties: Mapping[str, str]) -> None:
-    """Has librdkafka judge each by itself, in a client that has no servers to contact."""
-    problems = {}
-    for name, text in properties.items():
-        if name.endswith("_cb") or name in (
-            "logger",
-            "on_commit",
-            "on_delivery",
-            "default.topic.config",
-        ):
-            problems[f"{prefix}.{name}"] = "cannot be set from text"
-        elif not re.match(r"bootstrap\.servers|metadata\.broker\.list", name):
-            try:
-                Producer({name: text, "log_level": 0} if name != "log_level" else {name: text})
-            except KafkaException as error:
-                reason = error.args[0].str()
-                # Others may only be missing their companions, and are found when it is opened.
-                if re.search(
-                    "No such configuration|Invalid value|outside allowed|Expected|Java", reason
-                ):
-                    problems[f"{prefix}.{name}"] = (
-                        f"{reason} (properties are librdkafka's, not Java's)"
-                    )
+    kind = Consumer if prefix == "consumer" else Producer
+    problems = {
+        f"{prefix}.{name}": problem
+        for name, text in properties.items()
+        if (problem := _judge(kind, name, text))
+    }
     if problems:
         raise ConfigError(problems)
+
+
+def _judge(kind: type[Consumer | Producer], name: str, text: str) -> str | None:
+    """Has librdkafka try one property, in a client that has no servers to contact."""
+    if re.fullmatch(r".*_cb|logger|on_commit|on_delivery|default\.topic\.config", name):
+        return "cannot be set from text"
+    if re.match(r"topic\.(?!metadata\.|blacklist$)", name):  # a second name for many others
+        return 'must be written without "topic."'
+    if name in ("bootstrap.servers", "metadata.broker.list"):
+        return None
+    warnings = logging.handlers.BufferingHandler(capacity=100)
+    logger = logging.Logger(name)
+    logger.addHandler(warnings)
+    needed = {"group.id": "none"} if kind is Consumer else {}
+    try:
+        client = kind({**needed, name: text, "logger": logger})
+    except KafkaException as error:
+        reason = error.args[0].str()
+        # Others may only be missing their companions, and are found when it is opened.
+        if re.search("No such configuration|Invalid value|outside allowed|Expected|Java", reason):
+            return f"{reason} (properties are librdkafka's, not Java's)"
+        return None
+    client.poll(0)
+    client.close()
+    for warning in warnings.buffer:
+        if found := re.search(r"is a \w+ property", warning.getMessage()):
+            return f"{found[0]}, and would have no effect here"
+    return None
 
 
 class Watch:

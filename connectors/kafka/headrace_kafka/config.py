@@ -16,6 +16,7 @@ TOPIC_RULE = "a topic's name is up to 249 letters, digits, dots, hyphens and und
 KeyFormat = Literal["bytes", "text", "json", "avro"]
 ValueFormat = Literal["bytes", "text", "json", "avro", "opencdc"]
 
+_CREATE = 'in a destination, set "create.partitions" and the other "create." settings'
 _FROM_OTHER_TOOLS = {
     "binary": 'set "value.format" to bytes or text',
     "key.class": 'set "key.format" to bytes, text, json or avro',
@@ -24,6 +25,13 @@ _FROM_OTHER_TOOLS = {
     "sendToSource": "add a kafka destination that writes to the source's topic",
     "dlq.*": 'give the pipeline a "dead-letter-queue" with the kafka plugin',
     "message.payloadFromId": 'set "sdk.record.format" to template, with {{ .Payload.After.name }}',
+    "rierino.system.*": 'write "consumer.<property>" or "producer.<property>"',
+    "systems.*": 'give client properties as "consumer.<property>" or "producer.<property>"',
+    "properties*": 'write "consumer.<property>" or "producer.<property>"',
+    "[cC]reateTopics": _CREATE,
+    "*topicSpec*": _CREATE,
+    "*config.synchronous": "every write is confirmed, so leave it out",
+    "*output.backupStream": 'only a destination has a "backup.topic"',
     "*output.backupSystem": 'set "backup.servers" and the other "backup." settings',
 }
 _OURS_TO_SET = "Headrace sets this, so that no record is lost"
@@ -259,7 +267,6 @@ def _check_producer(properties: Mapping[str, str]) -> Problems:
         "acks": ("all", "-1"),
         "request.required.acks": ("all", "-1"),
         "enable.idempotence": ("true",),
-        "delivery.report.only.error": ("false",),
         "transactional.id": (),
     }
     for name, text in properties.items():

@@ -15,9 +15,7 @@ class OAuth(Config):
 
 
 class Connection(Config):
-    servers: list[str] = setting(
-        "Brokers to contact first, each `host:port`. Required.", default=[]
-    )
+    servers: list[str] = setting("Brokers to contact first, each `host:port`.", default=[])
     client_id: str = setting("The name that brokers see.", name="clientID", default="headrace")
     tls: bool = setting("Whether to use TLS.", name="tls.enabled", default=False)
     ca_cert: str = setting(

@@ -10,7 +10,7 @@ from typing import Any
 from confluent_kafka import Message
 
 from headrace import Batch, Operation, Record
-from headrace.columns import MetadataColumns
+from headrace.columns import MetadataColumns, NumberedPositions
 from headrace.formats import opencdc
 from headrace.record import COLLECTION, CREATED_AT, READ_AT, Data
 from headrace.values import convert, from_json, to_text
@@ -73,17 +73,13 @@ class Decoder:
             records[index] = _unreadable(batch[index], messages[index], problem)
         return Batch.of(records)
 
-    def _positions(self, messages: list[Message], topics: list[str]) -> list[bytes]:
-        offsets = list(map(Message.offset, messages))
-        positions: list[bytes] = []
-        for (topic, partition), run in groupby(
-            zip(topics, map(Message.partition, messages), strict=True)
-        ):
-            template = position.template(self._group, topic, partition or 0)
-            positions += map(
-                template.__mod__, offsets[len(positions) : len(positions) + len(list(run))]
-            )
-        return positions
+    def _positions(self, messages: list[Message], topics: list[str]) -> NumberedPositions:
+        partitions: Any = map(Message.partition, messages)
+        offsets: Any = list(map(Message.offset, messages))
+        prefixes: list[bytes] = []
+        for place, run in groupby(zip(topics, partitions, strict=True)):
+            prefixes += [position.prefix(self._group, *place)] * len(list(run))
+        return NumberedPositions(prefixes, offsets)
 
 
 def _timestamps(messages: list[Message]) -> Sequence[str | None]:

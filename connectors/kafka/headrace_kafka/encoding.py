@@ -7,7 +7,7 @@ from headrace import Batch, ConfigError, Operation, Reject, Rows, Template
 from headrace.columns import is_blank, select
 from headrace.formats.records import spell_data
 from headrace.record import CREATED_AT, Data
-from headrace.values import as_fields, convert, from_json
+from headrace.values import convert, from_json
 from headrace_kafka import headers
 from headrace_kafka.config import TOPIC_NAME, TOPIC_RULE, KafkaDestinationConfig
 
@@ -103,8 +103,9 @@ class Encoder:
     def _check(self, data: Any, kind: str, subject: str, schema: str) -> bytes:
         if self._avro and kind == "avro":
             header, writer = self._avro.writer(subject, schema)
-            fields = as_fields(data)
-            return header + writer.encode(writer.from_raw(data) if fields is None else fields)
+            return header + writer.encode(
+                writer.from_raw(data) if isinstance(data, bytes) else data
+            )
         if kind == "text":
             convert.to_str(data)
         else:

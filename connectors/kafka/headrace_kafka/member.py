@@ -22,6 +22,7 @@ _SESSION_MS = 10_000
 _JOIN_SECONDS = 120
 _DRAIN_SECONDS = 30
 _CLOSE_SECONDS = 1.5
+_SKIP = 'set "skipMissing" to true to go on with the oldest that is left'
 _MISSING_TOPIC = {
     KafkaError.UNKNOWN_TOPIC_OR_PART,
     KafkaError._UNKNOWN_TOPIC,
@@ -46,7 +47,9 @@ class Member:
         self.offsets = Offsets(self._consumer, config)
         self.held: list[Message] = []
         """Polled, and not yet handed out."""
-        self._unpinned: list[Partition] = []
+        self._unsettled: list[Partition] = []
+        """All that are subscribed, held or not, until the first assignment."""
+        self._first_start = False
         self._joined = self._rebalanced = self._paused = self._closing = False
         self._proven_at = -math.inf
 
@@ -66,7 +69,7 @@ class Member:
         partitions = [
             (n, number) for n in names & existing.keys() for number in existing[n].partitions
         ]
-        self._unpinned = partitions if first_start and not config.starts_at_oldest else []
+        self._unsettled, self._first_start = partitions, first_start
         pattern = [f"^({config.topic_pattern})$"] if config.topic_pattern else []
         self._consumer.subscribe(
             config.topics + pattern,
@@ -140,8 +143,7 @@ class Member:
         if error.code() == KafkaError._AUTO_OFFSET_RESET:
             raise Fatal(
                 f"topic {message.topic()}, partition {message.partition()}: the next message for "
-                f'the group "{self._group}" is gone ({error.str()}); set "skipMissing" to true '
-                "to go on with the oldest that is left"
+                f'the group "{self._group}" is gone ({error.str()}); {_SKIP}'
             )
         if error.code() not in _MISSING_TOPIC:
             raise KafkaException(error)
@@ -151,12 +153,23 @@ class Member:
         if self._closing:
             return
         self._rebalanced = True
-        self.offsets.pin_first_start(self._unpinned)
+        if self.offsets.are_all_new(self._unsettled):
+            self._start_without_commits(self._unsettled)
         starts = self.offsets.take(_names(assigned))
         (consumer.incremental_assign if self._cooperative else consumer.assign)(starts)
         # A pause outlasts a partition's absence.
         (consumer.pause if self._paused else consumer.resume)(starts)
-        self._joined, self._unpinned = True, []
+        self._joined, self._unsettled = True, []
+
+    def _start_without_commits(self, partitions: list[Partition]) -> None:
+        if self._first_start:
+            if not self._config.starts_at_oldest:
+                self.offsets.pin_to_end(partitions)
+        elif not self._config.skip_missing and self.offsets.have_lost_messages(partitions):
+            raise Fatal(
+                f'the group "{self._group}" has run before, but Kafka has no commits for it and '
+                f"has deleted messages that it may not have read; {_SKIP}"
+            )
 
     def _on_revoke(self, consumer: Consumer, revoked: list[TopicPartition]) -> None:
         """The next holder starts where our acks end, so they are waited for."""

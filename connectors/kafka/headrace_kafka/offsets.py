@@ -27,14 +27,17 @@ class Offsets:
         self._uncommitted = 0
         self._committed_at = time.monotonic()
 
-    def pin_first_start(self, partitions: Iterable[Partition]) -> None:
-        """If the group is new, commits the end of every partition, held or not, as its start.
-
-        From then on, a partition with no commit is a new one, and is read from its beginning.
-        """
+    def are_all_new(self, partitions: Iterable[Partition]) -> bool:
+        """Whether there are some, and the group has a commit for none of them."""
         known = self._committed(partitions)
-        if known and not any(offset >= 0 for offset in known.values()):
-            self._commit_now(self._ends(known, _LATEST))
+        return bool(known) and all(offset < 0 for offset in known.values())
+
+    def pin_to_end(self, partitions: Iterable[Partition]) -> None:
+        """From then on, a partition with no commit is a new one, and is read from its beginning."""
+        self._commit_now(self._ends(partitions, _LATEST))
+
+    def have_lost_messages(self, partitions: Iterable[Partition]) -> bool:
+        return any(self._ends(partitions, _EARLIEST).values())
 
     def take(self, partitions: Iterable[Partition]) -> list[TopicPartition]:
         """Returns where to read them from. That is committed before anything is read."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Producer
-from confluent_kafka.admin import AdminClient, NewTopic  # type: ignore[attr-defined]
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from headrace import Fatal
 from headrace_kafka.client import REQUEST_SECONDS, Watch
@@ -76,7 +76,7 @@ class Cluster:
     def _deliver(self, messages: Messages) -> list[KafkaError | None]:
         """Sends them all, and returns each one's error, or None once it is confirmed."""
         count = len(messages.topics)
-        self._reports[:] = [_NO_REPORT] * count
+        self._reports[:] = [None] * count
         self._callbacks += map(self._callback, range(len(self._callbacks), count))
         produce: Any = self._producer.produce
         for topic, key, value, headers, timestamp, report in zip(
@@ -144,5 +144,7 @@ def _defaults(config: KafkaDestinationConfig) -> dict[str, Any]:
         "message.max.bytes": config.batch_bytes,
         "batch.size": config.batch_bytes,
         "delivery.timeout.ms": int(config.delivery_timeout.total_seconds() * 1000),
+        # A flush ends only when every message has its report, so good ones need no callback.
+        "delivery.report.only.error": True,
         "linger.ms": 20,  # never waited out: every write ends with a flush
     }

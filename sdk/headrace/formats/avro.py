@@ -12,7 +12,7 @@ from uuid import UUID
 
 import fastavro
 
-from headrace.values import convert
+from headrace.values import as_fields, convert
 
 T = TypeVar("T")
 Conformer: TypeAlias = Callable[[Any], Any]
@@ -92,9 +92,15 @@ class AvroSchema:
             raise ValueError(f"does not fit its Avro schema ({type(error).__name__})") from None
         return stream.getvalue()
 
-    def from_raw(self, data: bytes) -> bytes | str:
-        """What raw data stands for: itself if the schema takes bytes, and otherwise its text."""
+    def from_raw(self, data: bytes) -> Any:
+        """What raw data stands for under this schema: its JSON's fields, itself, or its text."""
+        if self._takes_fields and (fields := as_fields(data)) is not None:
+            return fields
         return data if self._takes_bytes else convert.to_str(data)
+
+    @cached_property
+    def _takes_fields(self) -> bool:
+        return any(branch["type"] in ("record", "map") for branch in self._branches(self._schema))
 
     @cached_property
     def _takes_bytes(self) -> bool:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from headrace.batch import Batch
+from headrace.columns import NumberedPositions
 from headrace.errors import Fatal
 from headrace.record import COLLECTION, READ_AT, SCHEMA_KEYS, SOURCE_ID, Record
 from headrace.values import to_json
@@ -34,7 +35,7 @@ class Encoder:
 
     def encode(self, batch: Batch) -> Iterator[tuple[Batch, bytes]]:
         """Yields the records in order, each part with its message."""
-        if not all(batch.positions):
+        if not isinstance(batch.positions, NumberedPositions) and not all(batch.positions):
             raise Fatal("the source returned a record with an empty position")
         stamp = {READ_AT: str(time.time_ns()), SOURCE_ID: self._source_id}
         if not SCHEMA_KEYS.isdisjoint(batch.metadata_names()):

@@ -7,6 +7,7 @@ from typing import Any
 
 from headrace.backoff import Backoff
 from headrace.batch import Batch
+from headrace.columns import join
 from headrace.component import Lazy
 from headrace.errors import EndOfSource, Retry
 from headrace.plugin.encoder import Encoder
@@ -172,20 +173,21 @@ class SourceSession(Session[Source[Any]]):
             self._send(run.source_state(state))
 
     def _deliver_acks(self) -> None:
-        acked: list[bytes] = []
+        parts = []
         with self._changed:
-            count, self._acks_due = self._acks_due, 0
-            while len(acked) < count and self._unacked:
-                positions, wanted = self._unacked.popleft(), count - len(acked)
-                acked += positions[:wanted]
-                if len(positions) > wanted:
-                    self._unacked.appendleft(positions[wanted:])
-            if count and not self._unacked:
+            due, self._acks_due = self._acks_due, 0
+            while due and self._unacked:
+                positions = self._unacked.popleft()
+                parts.append(positions[:due])
+                if len(positions) > due:
+                    self._unacked.appendleft(positions[due:])
+                due -= len(parts[-1])
+            if parts and not self._unacked:
                 self._changed.notify_all()
-        if acked:
-            self._resume_at = acked[-1]
+        if parts:
+            self._resume_at = parts[-1][-1]
             if self._open:
-                self._component.ack(acked)
+                self._component.ack(join(parts))
 
     def _recover(self, outage: Retry) -> None:
         """Reopens at the last record sent, once that is acked: nothing is skipped or repeated."""

@@ -3,13 +3,21 @@
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain, groupby, repeat, starmap
 from typing import Any
 from uuid import UUID
 
 import ormsgpack
 
 from headrace.batch import Batch
-from headrace.columns import DelimitedRows, MetadataColumns, Rows, is_blank, is_uniform
+from headrace.columns import (
+    DelimitedRows,
+    MetadataColumns,
+    NumberedPositions,
+    Rows,
+    is_blank,
+    is_uniform,
+)
 from headrace.record import Data, Metadata, Operation
 from headrace.values import portable
 
@@ -39,7 +47,7 @@ _OPERATIONS = {int(operation): operation for operation in Operation}
 def pack(batch: Batch) -> bytes:
     """Raises TypeError for a value that a record cannot hold."""
     columns = [
-        list(batch.positions),
+        _pack_positions(batch.positions),
         bytes(batch.operations),
         *_pack_metadata(batch),
         *map(_pack_data, (batch.keys, batch.befores, batch.afters)),
@@ -49,13 +57,27 @@ def pack(batch: Batch) -> bytes:
 
 def unpack(packed: bytes) -> Batch:
     positions, codes, maps, indexes, *data = ormsgpack.unpackb(packed, ext_hook=_from_extension)
-    count = len(positions)
+    count = len(codes)
     return Batch(
-        positions,
+        _unpack_positions(positions),
         [_OPERATIONS[codes[0]]] * count if is_uniform(codes) else [_OPERATIONS[c] for c in codes],
         _unpack_metadata(maps, indexes, count),
         *(_unpack_data(column, count) for column in data),
     )
+
+
+def _pack_positions(positions: Sequence[bytes]) -> Any:
+    if not isinstance(positions, NumberedPositions):
+        return list(positions)
+    runs = [(prefix, len(list(run))) for prefix, run in groupby(positions.prefixes)]
+    return {"prefixes": runs, "numbers": list(positions.numbers)}
+
+
+def _unpack_positions(positions: Any) -> Sequence[bytes]:
+    if isinstance(positions, list):
+        return positions
+    prefixes = chain.from_iterable(starmap(repeat, positions["prefixes"]))
+    return NumberedPositions(list(prefixes), positions["numbers"])
 
 
 def _pack_metadata(batch: Batch) -> tuple[Any, list[int] | None]:

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace import Batch, Fatal, Record
-from headrace.columns import MetadataColumns
+from headrace.columns import MetadataColumns, NumberedPositions
 from headrace_kafka import headers, position
 
 header = st.tuples(st.text("ab", max_size=1), st.none() | st.binary(max_size=2))
@@ -54,7 +54,7 @@ def test_a_malformed_list_is_the_fault_of_its_record_alone(text):
 
 @given(st.text(min_size=1), st.integers(0, 2**63))
 def test_position_round_trip(group, offset):
-    encoded = position.template(group, "a.topic", 7) % offset
+    encoded = NumberedPositions([position.prefix(group, "a.topic", 7)], [offset])[0]
     assert (position.group_of(encoded), position.last_offsets([encoded])) == (
         group,
         {("a.topic", 7): offset},
@@ -63,8 +63,10 @@ def test_position_round_trip(group, offset):
 
 def test_the_last_offset_of_each_partition_counts():
     places = [("a", 0, 9), ("a", 1, 3), ("b", 0, 1), ("a", 0, 10)]
-    positions = [position.template("g:%d", topic, n) % offset for topic, n, offset in places]
-    assert position.last_offsets(positions) == {("a", 0): 10, ("a", 1): 3, ("b", 0): 1}
+    prefixes = [position.prefix("g:%d", topic, n) for topic, n, _ in places]
+    positions = NumberedPositions(prefixes, [offset for *_, offset in places])
+    for spelled in (positions, list(positions)):
+        assert position.last_offsets(spelled) == {("a", 0): 10, ("a", 1): 3, ("b", 0): 1}
 
 
 def test_conduits_position_gives_its_group():

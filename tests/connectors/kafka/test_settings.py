@@ -45,6 +45,8 @@ def problems(role, settings):
             "destination",
             {"acks": "none", "producer.acks": "0", "producer.enable.idempotence": "false"},
         ),
+        ("source", {"consumer.linger.ms": "1", "consumer.topic.auto.offset.reset": "latest"}),
+        ("destination", {"producer.enable.auto.commit": "true", "producer.topic.acks": "0"}),
         ("destination", {"producer.transactional.id": "t", "topic": "a/b", "value.schema": "{}"}),
     ],
 )
@@ -60,6 +62,10 @@ def test_settings_of_other_tools_get_advice():
         "msg.class.inner",
         "dlq.topic",
         "output.backupSystem",
+        "rierino.system.main.producer.acks",
+        "systems.main.samza.factory",
+        "createTopics",
+        "topicSpec.numPartitions",
     ]
     found = problems("destination", {f"parameter.{name}": "x" for name in names})
     assert [found[name].startswith("is not supported; ") for name in names] == [True] * len(names)

@@ -12,6 +12,7 @@ from headrace import Operation
 from headrace.client import PluginError
 from headrace.record import CREATED_AT, ERROR
 from headrace.testing import RunningSource, eventually
+from headrace_kafka import position
 from headrace_kafka.position import group_of
 from tests.support.kafka import committed, new_group, produce
 
@@ -164,6 +165,19 @@ def test_messages_that_are_gone_stop_the_source(kafka, source):
         reader.read(1)
     assert raised.value.fatal
     assert numbers(source(topic, {"skipMissing": True}).read(2)) == [3, 4]
+
+
+def test_commits_and_messages_that_are_both_gone_stop_the_source(kafka, source, group):
+    topic = kafka.new_topic()
+    produce(kafka, topic, numbered(range(5)))
+    stored = position.prefix(group, topic, 0) + b"0"  # of a group that the broker has forgotten
+    admin = kafka.admin()
+    for future in admin.delete_records([TopicPartition(topic, 0, 3)]).values():
+        future.result(30)
+    with pytest.raises(PluginError, match=r"no commits.*skipMissing") as raised:
+        source(topic, position=stored)
+    assert raised.value.fatal
+    assert numbers(source(topic, {"skipMissing": True}, stored).read(2)) == [3, 4]
 
 
 def test_aborted_transactions_are_left_out_and_markers_are_committed(kafka, source, group):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Record, Rows
-from headrace.columns import DelimitedRows, MetadataColumns
+from headrace.columns import DelimitedRows, MetadataColumns, NumberedPositions
 from headrace.testing.trial import expect_rows
 from headrace.values import as_fields
 from headrace.wire import run
@@ -75,6 +75,18 @@ def test_delimited_rows_arrive_as_their_cells(form):
     arrived = run.read_records([form.records(batch), form.records(batch), form.records(batch[1:])])
     assert list(arrived.afters) == [{"a": "1", "b": "x,y"}, {"a": "", "b": "é"}] * 2 + [rows[1]]
     assert list(run.read_records([form.records(batch)] * 2).afters) == list(rows) * 2
+
+
+@pytest.mark.parametrize("form", [PLAIN, PACKED])
+@given(st.lists(st.tuples(st.sampled_from([b"", b"a:", b"%d"]), st.integers(0, 2**63)), min_size=2))
+def test_numbered_positions_arrive_spelled(form, pairs):
+    positions = NumberedPositions(*zip(*pairs, strict=True))
+    blank = [None] * len(pairs)
+    batch = Batch.uniform(positions, Operation.CREATE, {}, blank, blank)
+    arrived = run.read_records([form.records(batch[:1]), form.records(batch[1:])])
+    spelled = [prefix + str(number).encode() for prefix, number in pairs]
+    assert list(arrived.positions) == spelled
+    assert list(arrived.select([1]).positions) == spelled[1:2]
 
 
 def with_metadata_columns(columns):
