@@ -11,10 +11,6 @@ from benchmarks.race import Contender, Finish, race
 
 RECORDS = 2_000_000
 _LAST_LINE = b'{"last":true}'
-_CONDUIT_PAYLOAD = {
-    "sdk.record.format": "template",
-    "sdk.record.format.options": '{{ printf "%s" .Payload.After }}',
-}
 
 
 class OutputFile(Finish):
@@ -22,10 +18,11 @@ class OutputFile(Finish):
     and the length of its newest ones. The last line is known by its text, and all are verified.
     """
 
-    def __init__(self, source: Path, total: int, as_json: bool) -> None:
-        self._source, self._total, self._as_json = source, total, as_json
+    def __init__(self, source: Path, as_json: bool) -> None:
+        self._source, self._as_json = source, as_json
 
-    def prepare(self, folder: Path) -> None:
+    def prepare(self, folder: Path, total: int) -> None:
+        super().prepare(folder, total)
         self._path = folder / "out"
         self._path.touch()
         self._lines = 0.0
@@ -39,10 +36,10 @@ class OutputFile(Finish):
             file.seek(self._size - 2**16)
             end = file.read(2**16)
         if end.endswith(b"\n") and self._payload(end.splitlines()[-1]) == _LAST_LINE:
-            return self._total
+            return self.total
         if self._size > size:
             self._lines += (self._size - size) * end.count(b"\n") / len(end)
-        return min(int(self._lines), self._total - 1)
+        return min(int(self._lines), self.total - 1)
 
     def verify(self) -> None:
         with self._source.open("rb") as wanted, self._path.open("rb") as written:
@@ -62,21 +59,19 @@ def run(scratch: Path) -> None:
     datasets.write_json_lines(path, RECORDS - 1)
     with path.open("ab") as file:
         file.write(_LAST_LINE + b"\n")
-    if not hosts.CONDUIT:
-        print(hosts.NO_CONDUIT)
     source = ("builtin:file", {"path": path})
     for title, ours, theirs in (
         ("File to file, OpenCDC JSON", {}, {}),
-        ("File to file, payload only", {"sdk.record.format": "payload"}, _CONDUIT_PAYLOAD),
+        ("File to file, payload only", {"sdk.record.format": "payload"}, hosts.CONDUIT_PAYLOAD),
     ):
         contenders: dict[str, Contender] = {
             "Headrace": partial(hosts.headrace, source=source, destination=_to_file(ours))
         }
-        for batch in (1000, 10_000) if hosts.CONDUIT else ():
+        for batch in hosts.CONDUIT_BATCHES:
             contenders[f"Conduit, batches of {batch:,}"] = partial(
                 hosts.conduit, source=source, destination=_to_file(theirs), batch=batch
             )
-        race(title, RECORDS, OutputFile(path, RECORDS, as_json=not ours), contenders, scratch)
+        race(title, RECORDS, OutputFile(path, as_json=not ours), contenders, scratch)
 
 
 def _to_file(settings: dict[str, str]) -> hosts.Connector:

@@ -1,27 +1,43 @@
-"""Commands that run a pipeline in Headrace or in Conduit."""
+"""Commands that run a pipeline in Headrace, in Conduit, in Kafka Connect, or as a bare loop."""
 
 import os
-import shutil
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import yaml
 
+from tests.services.base import free_ports
+from tests.services.java import java, write_properties
+
 Connector = tuple[str, Mapping[str, Any]]
 """A plugin and its settings."""
 
 CONDUIT = os.environ.get("CONDUIT_BIN")
-NO_CONDUIT = "Conduit is left out: set CONDUIT_BIN to the `conduit` executable of v0.19.0."
+CONDUIT_PLUGINS = os.environ.get("CONDUIT_PLUGINS")
+CONDUIT_BATCHES = (1000, 10_000) if CONDUIT else ()
+CONDUIT_PAYLOAD = {
+    "sdk.record.format": "template",
+    "sdk.record.format.options": '{{ printf "%s" .Payload.After }}',
+}
 
 
-def write_pipeline(folder: Path, source: Connector, destination: Connector) -> Path:
-    connectors = [
-        {"id": role, "type": role, "plugin": plugin, "settings": {k: str(v) for k, v in s.items()}}
-        for role, (plugin, s) in (("source", source), ("destination", destination))
-    ]
-    pipeline = {"id": "bench", "status": "running", "connectors": connectors}
+def write_pipeline(
+    folder: Path, source: Connector, destination: Connector, processors: Sequence[Connector] = ()
+) -> Path:
+    def describe(name: str, plugin: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+        return {"id": name, "plugin": plugin, "settings": {k: str(v) for k, v in settings.items()}}
+
+    pipeline = {
+        "id": "bench",
+        "status": "running",
+        "connectors": [
+            {"type": role, **describe(role, *connector)}
+            for role, connector in (("source", source), ("destination", destination))
+        ],
+        "processors": [describe(f"step{n}", *step) for n, step in enumerate(processors)],
+    }
     path = folder / "pipeline.yml"
     path.write_text(yaml.safe_dump({"version": "2.2", "pipelines": [pipeline]}))
     return path
@@ -32,20 +48,57 @@ def headrace(folder: Path, source: Connector, destination: Connector, *options: 
     return [sys.executable, "-m", "headrace_host", "run", str(pipeline), *options]
 
 
-def conduit(folder: Path, source: Connector, destination: Connector, batch: int) -> list[str]:
+def conduit(
+    folder: Path,
+    source: Connector,
+    destination: Connector,
+    batch: int,
+    processors: Sequence[Connector] = (),
+) -> list[str]:
     """Its v2 engine with metrics off and batching at the source, which is its fastest."""
     assert CONDUIT
     batching = {"sdk.batch.size": batch, "sdk.batch.delay": "20ms"}
-    pipeline = write_pipeline(folder, (source[0], {**source[1], **batching}), destination)
-    # Conduit's schema service listens on every interface, so give it a network of its own.
-    isolation = ["unshare", "--net", "--map-root-user"] if shutil.which("unshare") else []
+    source = source[0], {**source[1], **batching}
     return [
-        *isolation,
         CONDUIT,
         "run",
-        f"--pipelines.path={pipeline}",
+        f"--pipelines.path={write_pipeline(folder, source, destination, processors)}",
+        *[f"--connectors.path={CONDUIT_PLUGINS}"] * destination[0].startswith("standalone:"),
         "--api.enabled=false",
         "--preview.pipeline-arch-v2",
         "--preview.pipeline-arch-v2-disable-metrics",
         f"--connectors.max-receive-record-size={2**28}",
+    ]
+
+
+def connect(folder: Path, jars: Path, servers: str, connector: Mapping[str, object]) -> list[str]:
+    """A standalone Kafka Connect worker, with large compressed batches and full confirmation."""
+    worker = {
+        "bootstrap.servers": servers,
+        "listeners": f"http://127.0.0.1:{free_ports(1)[0]}",
+        "offset.storage.file.filename": folder / "offsets",
+        "plugin.discovery": "service_load",
+        "key.converter": "org.apache.kafka.connect.converters.ByteArrayConverter",
+        "value.converter": "org.apache.kafka.connect.converters.ByteArrayConverter",
+        "producer.acks": "all",
+        "producer.enable.idempotence": "true",
+        "producer.enable.metrics.push": "false",
+        "producer.compression.type": "lz4",
+        "producer.linger.ms": 20,
+        "producer.batch.size": 500_000,
+    }
+    return [
+        *java(jars, "2g", for_speed=True),
+        "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+        "org.apache.kafka.connect.cli.ConnectStandalone",
+        str(write_properties(folder / "worker.properties", worker)),
+        str(write_properties(folder / "connector.properties", {"name": "bench", **connector})),
+    ]
+
+
+def program(name: str, *arguments: object) -> list[str]:
+    return [
+        sys.executable,
+        str(Path(__file__).parent / f"programs/{name}.py"),
+        *map(str, arguments),
     ]

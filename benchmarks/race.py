@@ -27,8 +27,8 @@ Contender = Callable[[Path], list[str]]
 class Finish(ABC):
     """The destination, where records are counted."""
 
-    def prepare(self, folder: Path) -> None:
-        self.folder = folder
+    def prepare(self, folder: Path, total: int) -> None:
+        self.folder, self.total = folder, total
 
     @abstractmethod
     def count(self) -> int:
@@ -53,19 +53,35 @@ class Result(NamedTuple):
 
 
 def race(
-    title: str, total: int, finish: Finish, contenders: Mapping[str, Contender], scratch: Path
+    title: str,
+    total: int,
+    finish: Finish,
+    contenders: Mapping[str, Contender],
+    scratch: Path,
+    shortened: Mapping[str, int] = {},
+    warm_up: bool = False,
 ) -> None:
-    """The first contender is ours. Ratios are of its rate to the others', round by round."""
+    """The first contender is ours. Ratios are of its rate to the others', round by round.
+
+    `shortened` has the totals of contenders that would need hours for the whole work. `warm_up`
+    adds a run that is not counted, for a server that compiles its code as it goes.
+    """
     results: dict[str, list[Result]] = {name: [] for name in contenders}
-    for _ in range(ROUNDS):
-        for name, contender in contenders.items():
-            folder = scratch / "run"
-            folder.mkdir()
-            finish.prepare(folder)
-            os.sync()
-            results[name].append(_run(contender(folder), folder, total, finish))
-            finish.verify()
-            shutil.rmtree(folder)
+
+    def run(name: str) -> Result:
+        folder = scratch / "run"
+        folder.mkdir()
+        finish.prepare(folder, shortened.get(name, total))
+        os.sync()
+        result = _run(contenders[name](folder), folder, finish.total, finish)
+        finish.verify()
+        shutil.rmtree(folder)
+        return result
+
+    if warm_up:
+        run(next(iter(contenders)))
+    for name in list(contenders) * ROUNDS:
+        results[name].append(run(name))
 
     print(f"\n{title}: {total:,} records, median of {ROUNDS}\n")
     print("| Contender | Records/s | Ratio | Seconds in all | CPU µs/record | RSS MB | PSS MB |")

@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import sqlite3
-import sys
 from functools import partial
 from pathlib import Path
 
@@ -37,17 +36,20 @@ class FlightsTable(Finish):
         return contextlib.closing(sqlite3.connect(f"file:{self.folder}/out.db?mode=ro", uri=True))
 
 
+def install() -> None:
+    datasets.flights_csv()
+
+
 def run(scratch: Path) -> None:
     header, _, rows = datasets.flights_csv().read_bytes().partition(b"\n")
     path = scratch / "flights.csv"
     path.write_bytes(header + b"\n" + rows * COPIES)
     source = ("builtin:file", {"path": path, "format": "csv"})
-    bare = str(Path(__file__).parent / "programs/csv_to_sqlite.py")
     contenders: dict[str, Contender] = {
         "Headrace": partial(
             hosts.headrace, source=source, destination=("sqlite", {"path": "out.db"})
         ),
-        "Bare loop, no key": lambda _: [sys.executable, bare, str(path), "out.db"],
-        "Bare loop, keyed": lambda _: [sys.executable, bare, str(path), "out.db", "--keyed"],
+        "Bare loop, no key": lambda _: hosts.program("csv_to_sqlite", path, "out.db"),
+        "Bare loop, keyed": lambda _: hosts.program("csv_to_sqlite", path, "out.db", "--keyed"),
     }
     race("CSV to SQLite", datasets.FLIGHTS * COPIES, FlightsTable(path), contenders, scratch)

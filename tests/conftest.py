@@ -46,7 +46,7 @@ def cassandra(request):
     return Cassandra.existing() or request.getfixturevalue("own_cassandra")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cql(cassandra):
     """A session in a keyspace of its own."""
     session = cassandra.connect()

@@ -60,9 +60,14 @@ class Service(ABC):
         if self.folder:
             shutil.rmtree(self.folder)
 
+    @staticmethod
+    @abstractmethod
+    def install() -> Path:
+        """Fetches the server, unless it is there already. Returns where it is."""
+
     @abstractmethod
     def prepare(self, folder: Path) -> Sequence[str | Path]:
-        """Installs the server, writes its files and sets `address`. Returns its command."""
+        """Writes the server's files and sets `address`. Returns its command."""
 
     @abstractmethod
     def is_ready(self) -> bool:

@@ -39,8 +39,12 @@ class Cassandra(Service):
 
     name = "cassandra"
 
+    @staticmethod
+    def install() -> Path:
+        return jars(f"org.apache.cassandra:cassandra-all:{VERSION}")
+
     def prepare(self, folder: Path) -> Sequence[str | Path]:
-        classpath = jars(f"org.apache.cassandra:cassandra-all:{VERSION}")
+        classpath = self.install()
         self._port, storage = free_ports(2)
         self.address = f"cassandra:cassandra@127.0.0.1:{self._port}"
         self.certificates = Certificates(folder)

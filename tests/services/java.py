@@ -5,9 +5,12 @@ import hashlib
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 
 CACHE = Path.home() / ".cache/headrace/servers"
+LOGGER = "org.slf4j:slf4j-simple:1.7.36"
+"""Without it, Kafka's programs log nothing."""
 
 _POM = """<project>
 <modelVersion>4.0.0</modelVersion>
@@ -49,6 +52,6 @@ def java(classpath: Path, heap: str, for_speed: bool) -> list[str]:
     return ["java", f"-Xmx{heap}", "-XX:+UseParallelGC", *quick_start, "-cp", f"{classpath}/*"]
 
 
-def write_properties(path: Path, properties: dict[str, object]) -> Path:
+def write_properties(path: Path, properties: Mapping[str, object]) -> Path:
     path.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
     return path

@@ -9,7 +9,7 @@ from confluent_kafka.admin import AdminClient, NewTopic
 
 from headrace.testing import eventually
 from tests.services.base import Certificates, Service, free_ports, is_listening
-from tests.services.java import jars, java, write_properties
+from tests.services.java import LOGGER, jars, java, write_properties
 
 VERSION = "4.4.0"
 USER, PASSWORD = "tester", "correct-horse"
@@ -20,8 +20,11 @@ _SECURITY = "org.apache.kafka.common.security"
 class Kafka(Service):
     name = "kafka"
 
+    @staticmethod
+    def install() -> Path:
+        return jars(f"org.apache.kafka:kafka_2.13:{VERSION}", LOGGER)
+
     def prepare(self, folder: Path) -> Sequence[str | Path]:
-        classpath = jars(f"org.apache.kafka:kafka_2.13:{VERSION}", "org.slf4j:slf4j-simple:1.7.36")
         self._port, sasl, mutual, controller = free_ports(4)
         self.address = f"127.0.0.1:{self._port}"
         self.sasl_address, self.mutual_tls_address = f"127.0.0.1:{sasl}", f"127.0.0.1:{mutual}"
@@ -64,7 +67,7 @@ class Kafka(Service):
         }
         config = write_properties(folder / "server.properties", properties)
         command = [
-            *java(classpath, "1g", self.for_speed),
+            *java(self.install(), "1g", self.for_speed),
             "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
         ]
         users = [

@@ -22,7 +22,7 @@ RAW_KEY = "_key"
 Columns: TypeAlias = dict[str, Sequence[Any]]
 
 # What the server adds to the bytes of a query when it measures a batch against its thresholds.
-_CELL_BYTES, _ITEM_BYTES = 16, 40
+_ROW_BYTES, _CELL_BYTES, _ITEM_BYTES = 16, 16, 40
 _LONG = struct.Struct(">q").pack
 _LONGEST_KEY = 2**16 - 1
 
@@ -93,7 +93,9 @@ class Group:
             if index not in self.problems:
                 (query,) = queries(table.delete(), [[v] for v in (stamps[index], *old.values())])
                 (partition,) = _partitions([[old[name]] for name in table.partition_key])
-                mutations.append(Mutation(indexes[index], query, partition, len(query)))
+                mutations.append(
+                    Mutation(indexes[index], query, partition, _ROW_BYTES + len(query))
+                )
         return mutations
 
     def _key_fields(self, found: set[str]) -> Columns:
@@ -176,7 +178,7 @@ class Group:
 
     def _sizes(self, encoded: list[bytes]) -> Iterable[int]:
         cells = len(self._columns) - len(self.table.primary_key)
-        parts: list[Iterable[int]] = [map(len, encoded), repeat(_CELL_BYTES * cells)]
+        parts: list[Iterable[int]] = [map(len, encoded), repeat(_ROW_BYTES + _CELL_BYTES * cells)]
         for name, values in self._columns.items():
             if self.table.types[name].startswith(("list<", "set<", "map<")):  # a cell for each item
                 parts.append(_ITEM_BYTES * signed((value or b"")[:4]) for value in values)
