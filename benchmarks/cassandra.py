@@ -10,7 +10,7 @@ from benchmarks.race import Contender, Finish, race
 from tests.services import Cassandra, Kafka
 from tests.services.cassandra import new_keyspace
 
-RECORDS = 600_000
+RECORDS = 1_000_000
 CONDUIT_RECORDS = 5000
 
 _TEXTS = "customer text, sku text, country text, status text, note text"
@@ -20,6 +20,8 @@ _CONDUIT_COLUMNS = f"id double PRIMARY KEY, quantity double, placed_at text, {_T
 
 
 class Orders(Finish):
+    poll_seconds = 0.1
+
     def __init__(self, session: Any) -> None:
         self._session, self._runs = session, 0
 

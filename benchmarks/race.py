@@ -16,8 +16,7 @@ import psutil
 
 ROUNDS = int(os.environ.get("ROUNDS", "3"))
 _WARM_UP = 0.2
-_POLL_SECONDS = 0.02
-_POLLS_PER_CENSUS = 25
+_CENSUS_SECONDS = 0.5
 _STALL_SECONDS = 120
 
 Contender = Callable[[Path], list[str]]
@@ -26,6 +25,9 @@ Contender = Callable[[Path], list[str]]
 
 class Finish(ABC):
     """The destination, where records are counted."""
+
+    poll_seconds = 0.02
+    """Longer where counting takes CPU time from the contenders."""
 
     def prepare(self, folder: Path, total: int) -> None:
         self.folder, self.total = folder, total
@@ -128,16 +130,17 @@ def _run(command: list[str], folder: Path, total: int, finish: Finish) -> Result
     census = _Census(process.pid)
     samples = [(started, 0)]
     try:
-        polls = 0
+        counted_at = started
         while samples[-1][1] < total:
-            time.sleep(_POLL_SECONDS)
+            time.sleep(finish.poll_seconds)
             exited = psutil.Process(process.pid).status() == psutil.STATUS_ZOMBIE
             count, now = finish.count(), time.monotonic()
             if count > samples[-1][1]:
                 samples.append((now, count))
             elif exited or now - samples[-1][0] > _STALL_SECONDS:
                 raise RuntimeError(f"stopped at {count:,} records:\n{log.read_text()[-2000:]}")
-            if (polls := polls + 1) % _POLLS_PER_CENSUS == 0 or count >= total:
+            if now - counted_at > _CENSUS_SECONDS or count >= total:
+                counted_at = now
                 census.take()
     finally:
         os.killpg(process.pid, signal.SIGKILL)

@@ -52,6 +52,16 @@ class Batch(Sequence[Record]):
             return batches[0]
         return cls(*map(join, zip(*(batch.columns for batch in batches), strict=True)))
 
+    @classmethod
+    def interleave(cls, parts: Sequence[tuple[Sequence[int], "Batch"]]) -> "Batch":
+        """The records of all parts, ordered by the rising ranks that come with each part."""
+        joined = cls.join([batch for _, batch in parts])
+        if len(parts) == 1:
+            return joined
+        ranks = join([own for own, _ in parts])
+        order = sorted(range(len(ranks)), key=ranks.__getitem__)
+        return Batch(*(select(column, order) for column in joined.columns))
+
     @property
     def columns(self) -> tuple[Sequence[Any], ...]:
         return self.positions, self.operations, self.metadata, self.keys, self.befores, self.afters

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, cast
 from headrace.batch import Batch
 from headrace.columns import Rows, group_indexes, is_blank, is_uniform
 from headrace.record import IMAGE, Data, Fields, Operation
-from headrace.values import as_fields, from_json
+from headrace.values import as_fields, from_json_each
 
 
 class BadRecord(ValueError):
@@ -83,12 +83,12 @@ def _parse_objects(column: Sequence[Data]) -> Sequence[Data]:
         return column
     all_raw = set(map(type, column)) == {bytes}
     raw = cast(list[bytes], column) if all_raw else [d for d in column if isinstance(d, bytes)]
-    if b"{" not in b"".join(raw):
+    if not (raw and (b"{" in raw[0] or b"{" in b"".join(raw))):
         return column
     with contextlib.suppress(ValueError):
-        parsed = list(map(from_json, raw))
+        parsed = from_json_each(raw)
         if all_raw and set(map(type, parsed)) == {dict}:
-            return parsed
+            return Rows.if_alike(parsed)
     return [data if (fields := as_fields(data)) is None else fields for data in column]
 
 

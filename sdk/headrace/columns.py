@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import repeat
+from itertools import chain, repeat
 from operator import iadd, itemgetter
 from typing import Any, TypeVar, overload
 
@@ -28,6 +28,18 @@ class Rows(Sequence[Fields]):
         if isinstance(rows, Rows):
             return rows
         return cls({name: list(map(itemgetter(name), rows)) for name in rows[0]})
+
+    @classmethod
+    def if_alike(cls, rows: Sequence[Fields]) -> Sequence[Fields]:
+        """The dicts by column, if they have the same fields in the same order. Else as they are."""
+        names = list(rows[0])
+        # A name cannot repeat within a dict, but two short dicts could pass for a long one.
+        if not names or set(map(len, rows)) != {len(names)}:
+            return rows
+        if list(chain.from_iterable(rows)) != names * len(rows):
+            return rows
+        values = list(chain.from_iterable(map(dict.values, rows)))
+        return cls({name: values[index :: len(names)] for index, name in enumerate(names)})
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())))
@@ -162,7 +174,7 @@ def join(parts: Sequence[Sequence[Any]]) -> Sequence[Any]:
 
 
 def select(column: Sequence[Any], indexes: Sequence[int]) -> Sequence[Any]:
-    """The items at these indexes, which rise."""
+    """The items at these indexes."""
     if isinstance(indexes, range) and indexes.step == 1:
         return column[indexes.start : indexes.stop]
     if isinstance(column, NumberedPositions):

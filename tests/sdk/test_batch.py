@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Record, Rows
+from headrace.columns import group_indexes
 from headrace.record import Metadata
 from tests.support.strategies import json_scalars, records_of
 
@@ -27,6 +28,20 @@ def test_rows_join_by_column_only_when_their_fields_agree(names, stays_columnar)
     afters = Batch.join([batch("ab"), batch(names)]).afters
     assert isinstance(afters, Rows) == stays_columnar
     assert list(afters) == [{"a": "a", "b": "b"}, {name: name for name in names}]
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("abc"), st.integers()), min_size=1))
+def test_dicts_become_columns_only_if_nothing_changes(rows):
+    alike = Rows.if_alike(rows)
+    assert repr(list(alike)) == repr(rows)
+    assert isinstance(alike, Rows) == (bool(rows[0]) and len(set(map(tuple, rows))) == 1)
+
+
+@given(records_of(json_scalars), st.randoms())
+def test_interleaving_puts_records_back_in_order(records, chance):
+    groups = group_indexes(chance.randrange(3) for _ in records).values()
+    parts = [(indexes, Batch.of(records).select(indexes)) for indexes in groups]
+    assert list(Batch.interleave(parts)) == records
 
 
 def test_shared_metadata_is_copied_on_change():

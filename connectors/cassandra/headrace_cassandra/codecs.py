@@ -44,6 +44,9 @@ def codec_for(cql: str, scalars: Mapping[str, Codec], user_types: UserTypes) -> 
 
 def encode_column(codec: Codec, values: Sequence[Any]) -> tuple[list[bytes | None], dict[int, str]]:
     """The encoded values, and by index what is wrong with those that do not fit."""
+    if codec.whole_column:
+        with contextlib.suppress(ValueError, TypeError):
+            return codec.whole_column(values), {}
     kinds = set(map(type, values))
     encode = (
         codec.direct[1] if codec.direct and kinds <= {codec.direct[0], NoneType} else codec.encode

@@ -81,7 +81,7 @@ class CassandraConfig(TableOptions, DestinationConfig):
         "How long a request may take.", default=timedelta(seconds=20)
     )
     max_in_flight: int = setting(
-        "The most requests under way at once.", default=64, minimum=1, maximum=2048
+        "The most requests under way at once.", default=512, minimum=1, maximum=2048
     )
     time_zone: str = setting(
         "The zone of times that name none, such as UTC. Without it they are rejected.", default=""

@@ -162,9 +162,8 @@ class Group:
 
     def _with_ttls(self, statement: bytes, values: list[Column]) -> list[bytes]:
         """Where the time to live is unset, the table's default applies."""
-        usual = queries(statement, [*values, None])
         if not (template := self.table.options.ttl):
-            return list(usual)
+            return list(queries(statement, values))
         ttls: list[bytes | None] = [None] * len(self._records)
         for index, text in enumerate(self.render(template)):
             try:
@@ -174,6 +173,7 @@ class Group:
         timed = queries(statement, [*values, ttls])
         if None not in ttls:
             return list(timed)
+        usual = queries(statement, [*values, None])
         return [own if ttl else other for ttl, own, other in zip(ttls, timed, usual, strict=True)]
 
     def _sizes(self, encoded: list[bytes]) -> Iterable[int]:

@@ -3,10 +3,12 @@
 import ipaddress
 import re
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta, tzinfo
 from decimal import Decimal
+from itertools import repeat
+from operator import attrgetter, floordiv, sub
 from typing import Any
 from uuid import UUID
 
@@ -42,6 +44,8 @@ class Codec:
     """Set for the types that a vector holds without lengths."""
     direct: tuple[type, Callable[[Any], bytes]] | None = None
     """A Python type, and a library function that encodes it with no conversion."""
+    whole_column: Callable[[Sequence[Any]], list[Any]] | None = None
+    """A quick way for the usual values. It raises ValueError or TypeError for others."""
 
 
 def scalar_codecs(zone: tzinfo | None, rounding: bool) -> dict[str, Codec]:
@@ -78,13 +82,20 @@ def scalar_codecs(zone: tzinfo | None, rounding: bool) -> dict[str, Codec]:
         "smallint": _integer("h", None),
         "text": text,
         "time": Codec(_time),
-        "timestamp": Codec(timestamp, signed, 8, bigint.direct),
+        "timestamp": Codec(timestamp, signed, 8, bigint.direct, _timestamps),
         "timeuuid": Codec(_timeuuid, _timeuuid_order, 16),
         "tinyint": _integer("b", None),
         "uuid": Codec(lambda value: convert.to_uuid(value).bytes, _uuid_order, 16),
         "varchar": text,
         "varint": Codec(lambda value: _varint(convert.to_int(value)), signed),
     }
+
+
+def _timestamps(values: Sequence[Any]) -> list[bytes]:
+    spans = list(map(sub, convert.to_datetimes(values), repeat(convert.EPOCH)))
+    if any(micros % 1000 for micros in set(map(attrgetter("microseconds"), spans))):
+        raise ValueError
+    return list(map(struct.Struct(">q").pack, map(floordiv, spans, repeat(_MILLISECOND))))
 
 
 def signed(data: bytes) -> int:

@@ -37,12 +37,12 @@ class Table:
         """A statement's id, and its columns: these, and any that earlier records had.
 
         Leaving values unset spares the server a statement for every combination of fields.
-        The write time and the time to live follow the columns.
+        The write time follows the columns, and then the time to live, if one is configured.
         """
         self._inserted = list(dict.fromkeys([*self.primary_key, *self._inserted, *columns]))
         names, marks = ", ".join(map(quote, self._inserted)), ", ".join("?" * len(self._inserted))
-        cql = f"INSERT INTO {self.qualified} ({names}) VALUES ({marks}) USING TIMESTAMP ? AND TTL ?"
-        return self._prepare(cql), self._inserted
+        cql = f"INSERT INTO {self.qualified} ({names}) VALUES ({marks}) USING TIMESTAMP ?"
+        return self._prepare(cql + " AND TTL ?" * bool(self.options.ttl)), self._inserted
 
     def delete(self) -> bytes:
         """Its values are the write time and the primary key."""

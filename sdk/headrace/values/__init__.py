@@ -1,5 +1,21 @@
 """The values that structured data may hold, and their one JSON and text form."""
 
-from headrace.values.json import as_fields, from_json, portable, to_json, to_json_lines, to_text
+from headrace.values.json import (
+    as_fields,
+    from_json,
+    from_json_each,
+    portable,
+    to_json,
+    to_json_lines,
+    to_text,
+)
 
-__all__ = ["as_fields", "from_json", "portable", "to_json", "to_json_lines", "to_text"]
+__all__ = [
+    "as_fields",
+    "from_json",
+    "from_json_each",
+    "portable",
+    "to_json",
+    "to_json_lines",
+    "to_text",
+]

@@ -9,6 +9,7 @@ import contextlib
 import math
 import re
 import struct
+from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from decimal import Decimal
 from typing import Any
@@ -33,6 +34,9 @@ _TIME = re.compile(_CLOCK, re.ASCII)
 _DATETIME = re.compile(
     rf"\d{{4}}(-?)\d\d\1\d\d(?:[Tt ](?:{_CLOCK}|\d{{4}}|\d{{6}}(?:[.,]\d+)?)(?:{_OFFSET})?)?",
     re.ASCII,
+)
+_USUAL_DATETIME = re.compile(
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+]\d\d:[0-5]\d)?", re.ASCII
 )
 # `UUID` by itself takes whatever `int` does, such as signs and underscores.
 _UUID = re.compile(r"(?:urn:uuid:)?\{?[-0-9a-fA-F]{32,36}\}?")
@@ -143,6 +147,17 @@ def to_datetime(value: Any, *, rounding: bool = False) -> datetime:
     except ValueError:
         pass
     raise ValueError("is not a date and time such as 2027-01-31T09:30:00Z")
+
+
+def to_datetimes(values: Sequence[Any]) -> Sequence[datetime]:
+    """`to_datetime` for a whole column, several times quicker for the usual spelling."""
+    kinds = set(map(type, values))
+    if kinds == {datetime}:
+        return values
+    if kinds == {str} and all(map(_USUAL_DATETIME.fullmatch, values)):
+        with contextlib.suppress(ValueError):
+            return list(map(datetime.fromisoformat, values))
+    return list(map(to_datetime, values))
 
 
 def to_instant(value: Any, zone: tzinfo | None = None, *, rounding: bool = False) -> datetime:

@@ -14,7 +14,9 @@ from headrace.record import Data, Fields
 def _exact_number(text: str) -> float | Decimal:
     """A float if that has the same digits; otherwise a decimal, as for 1.10."""
     number = float(text)
-    if repr(number) == text:
+    # A double keeps any 15 digits, and `repr` is slow.
+    is_short = len(text) <= 16 and text[-1] != "0" and "e" not in text and "E" not in text
+    if is_short or repr(number) == text:
         return number
     exact, nearest = Decimal(text), Decimal(repr(number))
     # With an exponent, trailing zeros are only a matter of notation.
@@ -35,6 +37,14 @@ def from_json(text: bytes | str) -> Any:
         raise ValueError("JSON is nested too deeply") from None
     except InvalidOperation:
         raise ValueError("JSON number is out of range") from None
+
+
+def from_json_each(texts: Sequence[bytes]) -> list[Any]:
+    """Raises ValueError if any is malformed."""
+    try:
+        return list(map(_decoder.decode, texts))
+    except (RecursionError, InvalidOperation):
+        return list(map(from_json, texts))  # for its message
 
 
 def to_json(value: Any) -> bytes:

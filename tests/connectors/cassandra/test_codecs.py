@@ -74,6 +74,7 @@ def test_a_value_and_its_text_are_encoded_as_the_driver_encodes_the_value(cql, d
     wanted = driver.serialize(value, PROTOCOL)
     for form in (value, to_text(value)):
         assert encode_column(CODECS[cql], [form, None]) == ([wanted, None], {})
+        assert encode_column(CODECS[cql], [form]) == ([wanted], {})
     in_a_vector = vector(driver, 2).serialize([value] * 2, PROTOCOL)
     assert codec(f"vector<{cql}, 2>").encode([value] * 2) == in_a_vector
 
