@@ -20,8 +20,8 @@ class Context:
     """Unique among pipelines, and the same on every start."""
     state_dir: Path
     """A durable private folder. The connector creates it when it needs it."""
-    recovery: bool = False
-    """The pipeline is restarting after a failure; no person asked for this start."""
+    recovery: bool | None = None
+    """Whether this is a restart that no person asked for. None if the host does not say."""
 
 
 class Component(Generic[ConfigT]):

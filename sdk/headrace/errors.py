@@ -22,12 +22,13 @@ class Retry(Exception):
     """The system is unavailable. The SDK tears the connector down, waits, and opens it again.
 
     From `write`, the first `written` records are durable and only the rest are retried. A source
-    is reopened at its last acked position, once its outstanding acks are in.
+    is reopened at its last acked position, once its outstanding acks are in. `after` is the wait
+    in seconds, where the SDK's own back-off will not do.
     """
 
-    def __init__(self, reason: str, *, written: int = 0) -> None:
+    def __init__(self, reason: str, *, written: int = 0, after: float | None = None) -> None:
         super().__init__(reason)
-        self.written = written
+        self.written, self.after = written, after
 
 
 class Fatal(Exception):

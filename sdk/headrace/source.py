@@ -14,11 +14,11 @@ ConfigT = TypeVar("ConfigT", bound=SourceConfig)
 class Outlet(Protocol):
     """The pipeline, as a source sees it. Its methods are for use within `read` and `tick`."""
 
-    def checkpoint(self, position: bytes) -> None:
+    def checkpoint(self, position: bytes) -> bool:
         """Has a position stored without a record, to keep a quiet source's place fresh.
 
         It follows the records read so far, those of the current `read` too, and is acked like one.
-        A host that lacks checkpoints, such as Conduit, neither stores nor acks it.
+        Returns False under a host that lacks checkpoints, such as Conduit.
         """
 
     def wait_for_acks(self, timeout: float) -> bool:

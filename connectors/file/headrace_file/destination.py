@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from headrace import Batch, Destination, Fatal, Retry
+from headrace.folder import sync
 from headrace_file.config import FileDestinationConfig
 from headrace_file.errors import translating_errors
 
@@ -40,7 +41,7 @@ class FileDestination(Destination[FileDestinationConfig]):
                 self._marker = self._files.enter_context(self._marker_path.open("ab"))
                 fcntl.flock(self._marker, fcntl.LOCK_SH)
                 self._files.callback(self._remove_marker)
-                _sync_folder(self._marker_path.parent)
+                sync(self._marker_path.parent)
 
     def write(self, records: Batch) -> None:
         lines = self.config.record_format.encode_lines(records)
@@ -103,11 +104,3 @@ class FileDestination(Destination[FileDestinationConfig]):
 
 def _marker_for(path: Path) -> Path:
     return path.with_name(f".{path.name[-200:]}.writing")
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

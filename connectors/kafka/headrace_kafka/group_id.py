@@ -1,11 +1,11 @@
 """Which consumer group a source belongs to."""
 
-import os
 import uuid
 from datetime import UTC, datetime
 
 from headrace import Fatal
 from headrace.component import Context
+from headrace.folder import Note
 
 UNIQUE = "@UniqueWithPrefix."
 
@@ -27,12 +27,9 @@ def resolve_group(configured: str, stored: str | None, context: Context) -> str:
 
 def _unique(prefix: str, context: Context) -> str:
     """It is on disk before it is used, or a crash would start another group further on."""
-    path = context.state_dir / "group"
-    if path.exists() and (known := path.read_text()).startswith(f"{prefix}."):
+    note = Note(context.state_dir, "group")
+    if (known := str(note.load() or "")).startswith(f"{prefix}."):
         return known
     group = f"{prefix}.{uuid.uuid4().hex[:12]}.{datetime.now(UTC):%Y-%m-%dT%H:%M:%S.%fZ}"
-    context.state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with path.open("w") as file:
-        print(group, end="", file=file, flush=True)
-        os.fsync(file.fileno())
+    note.save(group)
     return group

@@ -138,7 +138,8 @@ class Session(ABC, Generic[ComponentT]):
         state_dir = config.state_dir or self.announcement.state_dir or _own_folder(connector_id)
         self._component = self._component_class()
         self._component.config = config
-        self._component.context = Context(connector_id, Path(state_dir), self.announcement.recovery)
+        recovery = self.announcement.recovery if self.announcement.extensions else None
+        self._component.context = Context(connector_id, Path(state_dir), recovery)
         self._component.configure(config)
         self._configured = True
 
@@ -166,8 +167,8 @@ class Session(ABC, Generic[ComponentT]):
         self._persevere(self._open_component)
 
     def _back_off(self, outage: Retry) -> None:
-        delay = self._backoff.next()
-        log.warning("%s; trying again in %.1f s", outage, delay)
+        delay = self._backoff.next() if outage.after is None else outage.after
+        log.warning("%s; trying again in %.2f s", outage, delay)
         try:
             self._close_component()
         except Exception as error:  # closing a broken connection often fails too

@@ -59,9 +59,11 @@ class SourceSession(Session[Source[Any]]):
             self._stopped = True
             return {"last_position": self._last_sent}
 
-    def checkpoint(self, position: bytes) -> None:
-        if EXTENSION_CHECKPOINTS in self.announcement.extensions:
+    def checkpoint(self, position: bytes) -> bool:
+        self._idle.reset()
+        if supported := EXTENSION_CHECKPOINTS in self.announcement.extensions:
             self._checkpoint = position
+        return supported
 
     def wait_for_acks(self, timeout: float) -> bool:
         """This runs inside a call to the connector, so it must not tick."""

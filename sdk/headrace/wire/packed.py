@@ -1,12 +1,14 @@
 """A batch as MessagePack columns. `proto/headrace/v1/extensions.proto` specifies the layout."""
 
 from collections.abc import Callable, Sequence
-from datetime import date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, groupby, repeat, starmap
+from types import NoneType
 from typing import Any
 from uuid import UUID
 
+import msgspec
 import ormsgpack
 
 from headrace.batch import Batch
@@ -35,6 +37,12 @@ _EXTENSIONS: list[tuple[type, int, Callable[[Any], str], Callable[[str], Any]]] 
 ]
 _WRITERS = {kind: (code, write) for kind, code, write, _ in _EXTENSIONS}
 _READERS = {code: read for _, code, _, read in _EXTENSIONS}
+_COLUMN = 8
+_IN_BULK = (Decimal, UUID, datetime, date, time)
+_COLUMN_READERS = {
+    _WRITERS[kind][0]: msgspec.json.Decoder(list[kind | None]).decode  # type: ignore[valid-type]
+    for kind in _IN_BULK
+}
 # Without these, ormsgpack would turn such values into plain strings.
 _OPTIONS = (
     ormsgpack.OPT_PASSTHROUGH_BIG_INT
@@ -108,13 +116,25 @@ def _pack_data(column: Sequence[Data]) -> Any:
     if isinstance(column, DelimitedRows):
         return [column.separator, column.names, column.lines]
     if isinstance(column, Rows):
-        return {k: v if isinstance(v, list | tuple) else list(v) for k, v in column.columns.items()}
+        return {name: _pack_values(values) for name, values in column.columns.items()}
     if is_blank(column):
         return None
     for kind in set(map(type, column)):
         if not issubclass(kind, bytes | dict | None):
             raise TypeError(f"data must be bytes, a dict or None, and not {kind.__name__}")
     return column if isinstance(column, list) else list(column)
+
+
+def _pack_values(values: Sequence[Any]) -> Any:
+    """One field of every row. If all are of one extension type, one call spells them."""
+    values = values if isinstance(values, list | tuple) else list(values)
+    kind = type(next((value for value in values if value is not None), None))
+    if kind not in _IN_BULK or not set(map(type, values)) <= {kind, NoneType}:
+        return values
+    zones = map(getattr, values, repeat("tzinfo"), repeat(None))
+    if kind in (datetime, time) and not set(zones) <= {None, UTC}:
+        return values
+    return ormsgpack.Ext(_COLUMN, bytes([_WRITERS[kind][0]]) + msgspec.json.encode(values))
 
 
 def _unpack_data(column: Any, count: int) -> Sequence[Data]:
@@ -135,4 +155,6 @@ def _to_extension(value: Any) -> ormsgpack.Ext:
 
 
 def _from_extension(code: int, data: bytes) -> Any:
+    if code == _COLUMN:
+        return _COLUMN_READERS[data[0]](data[1:])
     return _READERS[code](data.decode())

@@ -61,6 +61,27 @@ def test_data_too_deep_for_protobuf_travels_as_json(depth):
     assert as_fields(through(PLAIN, [Record(b"1", after=after)])[0].after) == after
 
 
+@given(
+    st.sampled_from(
+        [
+            st.decimals(),
+            st.uuids(),
+            st.dates(),
+            st.times(),
+            st.datetimes(timezones=st.none() | st.timezones()),
+        ]
+    ).flatmap(lambda values: st.lists(st.none() | values, min_size=1))
+)
+def test_a_column_of_one_type_arrives_as_its_values_do_singly(values):
+    def afters(column):
+        blank = [None] * len(values)
+        batch = Batch.uniform([b"1"] * len(values), Operation.CREATE, {}, blank, column)
+        return repr(list(run.read_records([PACKED.records(batch)]).afters))
+
+    rows = Rows({"value": values})
+    assert afters(rows) == afters(list(rows))
+
+
 def test_rows_stay_columns_when_packed():
     rows = Rows({"a": [1, 2], "b": ["x", None]})
     batch = Batch.uniform([b"1", b"2"], Operation.SNAPSHOT, {}, [None, None], rows)
