@@ -3,7 +3,7 @@ import contextlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.services import Cassandra, Kafka
+from tests.services import Cassandra, Kafka, Postgres
 from tests.services.cassandra import new_keyspace
 from tests.support.host import Workspace
 
@@ -55,3 +55,14 @@ def cql(cassandra):
     with contextlib.suppress(Exception):
         session.execute(f"DROP KEYSPACE {keyspace}")
     session.cluster.shutdown()
+
+
+@pytest.fixture(scope="session")
+def own_postgres():
+    with Postgres() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def postgres(request):
+    return Postgres.existing() or request.getfixturevalue("own_postgres")

@@ -3,7 +3,10 @@
 from tests.services.base import Service
 from tests.services.cassandra import Cassandra
 from tests.services.kafka import Kafka
+from tests.services.postgres import Postgres
 
-SERVICES: dict[str, type[Service]] = {service.name: service for service in (Cassandra, Kafka)}
+SERVICES: dict[str, type[Service]] = {
+    service.name: service for service in (Cassandra, Kafka, Postgres)
+}
 
-__all__ = ["SERVICES", "Cassandra", "Kafka", "Service"]
+__all__ = ["SERVICES", "Cassandra", "Kafka", "Postgres", "Service"]

@@ -1,6 +1,5 @@
 """Java servers, from their jars on Maven Central."""
 
-import fcntl
 import hashlib
 import shutil
 import subprocess
@@ -8,7 +7,8 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-CACHE = Path.home() / ".cache/headrace/servers"
+from tests.services.packages import CACHE, installing
+
 LOGGER = "org.slf4j:slf4j-simple:1.7.36"
 """Without it, Kafka's programs log nothing."""
 
@@ -30,9 +30,7 @@ def jars(*coordinates: str) -> Path:
         )
     digest = hashlib.sha256(" ".join(coordinates).encode()).hexdigest()[:8]
     folder = CACHE / "-".join([*coordinates[0].split(":")[1:], digest])
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with installing():
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
                 dependencies = "".join(_DEPENDENCY.format(*c.split(":")) for c in coordinates)

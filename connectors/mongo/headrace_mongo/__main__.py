@@ -1,0 +1,3 @@
+from headrace_mongo import connector
+
+connector.serve()

@@ -1,0 +1,3 @@
+from headrace_postgres import connector
+
+connector.serve()

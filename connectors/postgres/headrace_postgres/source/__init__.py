@@ -1,0 +1,1 @@
+"""The source: a snapshot by COPY, then logical replication."""

@@ -1,0 +1,48 @@
+"""Servers that come as packages: Debian's, or conda-forge's."""
+
+import contextlib
+import fcntl
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+CACHE = Path.home() / ".cache/headrace/servers"
+
+
+@contextlib.contextmanager
+def installing() -> Iterator[None]:
+    """One test process at a time."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def conda_forge(name: str, version: str) -> Path:
+    """A cached folder with the package's programs."""
+    folder = CACHE / f"{name}-{version}"
+    with installing():
+        if not (folder / "complete").exists():
+            tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
+            if not tool:
+                raise RuntimeError(f"{name} comes from conda-forge: install micromamba or conda.")
+            shutil.rmtree(folder, ignore_errors=True)
+            create = [tool, "create", "--yes", "--quiet", f"--prefix={folder}"]
+            channel = ["--override-channels", "--channel=conda-forge"]
+            subprocess.run([*create, *channel, f"{name}={version}"], check=True)
+            (folder / "complete").touch()
+    return folder / "bin"
+
+
+def debian(package: str, pattern: str) -> Path:
+    """The program whose path matches, from the system. As root, a missing one is installed."""
+    with installing():
+        if not any(Path("/").glob(pattern)) and os.getuid() == 0 and shutil.which("apt-get"):
+            quietly = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+            subprocess.run(["apt-get", "update", "-qq"], check=True)
+            subprocess.run(["apt-get", "install", "-y", "-qq", package], check=True, env=quietly)
+    if not (found := sorted(Path("/").glob(pattern))):
+        raise RuntimeError(f"/{pattern} is missing: install the package {package}.")
+    return found[-1]
