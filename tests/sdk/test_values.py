@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace import Batch, Record, Rows
+from headrace import Batch, Operation, Record, Rows
+from headrace.columns import MetadataColumns
 from headrace.formats import opencdc
-from headrace.formats.records import record_format
+from headrace.formats.records import record_format, spell_data
 from headrace.values import as_fields, from_json, to_json, to_text
-from tests.support.strategies import fields_of, json_scalars, records_of, scalars
+from tests.support.strategies import fields_of, json_scalars, records_of, scalars, text
 
 
 @pytest.mark.parametrize(
@@ -88,3 +89,17 @@ def test_payload_format():
     afters = [b"raw \xff", {"a": "\n"}, None]
     batch = Batch.of([Record(b"1", after=after) for after in afters])
     assert record_format("payload").encode_lines(batch) == b'raw \xff\n{"a":"\\n"}\n\n'
+
+
+@given(
+    st.dictionaries(
+        text, st.lists(scalars | st.lists(scalars, max_size=2), min_size=2, max_size=2), min_size=1
+    )
+)
+def test_rows_by_column_are_spelled_as_their_dicts_are(columns):
+    def spelled(data, metadata):
+        batch = Batch([b"1", b"2"], [Operation.UPDATE] * 2, metadata, data, data, data)
+        return opencdc.encode_lines(batch), spell_data(data)
+
+    rows, metadata = Rows(columns), MetadataColumns(dict.fromkeys(columns, ("a", None)))
+    assert spelled(rows, metadata) == spelled(list(rows), list(metadata))

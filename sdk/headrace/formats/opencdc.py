@@ -7,9 +7,11 @@ from typing import Any
 import msgspec
 
 from headrace.batch import Batch
-from headrace.columns import MetadataColumns, is_blank
+from headrace.columns import MetadataColumns
+from headrace.formats.objects import as_objects
 from headrace.record import READ_AT, Data, Fields, Operation, Record
-from headrace.values import from_json, to_json, to_json_lines
+from headrace.values import from_json, to_json
+from headrace.values.json import finite_to_json_lines
 
 _NAMES = {operation: str(operation) for operation in Operation}
 _OPERATIONS = {name: operation for operation, name in _NAMES.items()}
@@ -35,24 +37,16 @@ def encode_lines(records: Batch) -> bytes:
         records.positions,
         map(_NAMES.__getitem__, records.operations),
         _metadata(records),
-        records.keys,
-        map(_Payload, records.befores, records.afters),
+        as_objects(records.keys),
+        map(_Payload, as_objects(records.befores), as_objects(records.afters)),
     )
-    data = (records.keys, records.befores, records.afters)
-    return to_json_lines(list(shaped), inspect=[_numbers_in(column) for column in data])
+    return finite_to_json_lines(list(shaped))
 
 
-def _metadata(records: Batch) -> Sequence[msgspec.Raw | dict[str, str]]:
+def _metadata(records: Batch) -> Sequence[Any]:
     if isinstance(records.metadata, MetadataColumns):
-        return records.metadata
+        return as_objects(records.metadata)
     return records.map_metadata(lambda shared: msgspec.Raw(to_json(shared)))
-
-
-def _numbers_in(column: Sequence[Data]) -> Any:
-    """The part of a column that can hold numbers."""
-    if not isinstance(column, list):
-        return getattr(column, "columns", column)
-    return None if is_blank(column) or set(map(type, column)) == {bytes} else column
 
 
 def as_fields(record: Record) -> Fields:

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 from typing import cast
 
 from headrace.batch import Batch
+from headrace.columns import Rows
 from headrace.formats import opencdc
+from headrace.formats.objects import as_objects
 from headrace.record import Data
 from headrace.template import Template
 from headrace.values import to_json_lines
+from headrace.values.json import finite_to_json_lines
 
 
 class RecordFormat(ABC):
@@ -46,6 +49,8 @@ class _Templated(RecordFormat):
 
 def spell_data(column: Sequence[Data]) -> list[bytes]:
     """Raw data as it is, structured data as JSON, and no data as no bytes."""
+    if isinstance(column, Rows):
+        return _split(finite_to_json_lines(as_objects(column)))
     items = list(column)
     kinds = set(map(type, items))
     if kinds == {bytes}:

@@ -1,10 +1,13 @@
 """JSON that keeps every digit, in both directions."""
 
+import contextlib
 import math
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal, InvalidOperation
+from types import NoneType
 from typing import Any
+from uuid import UUID
 
 import msgspec
 
@@ -25,6 +28,7 @@ def _exact_number(text: str) -> float | Decimal:
 
 
 _MOST_BITS = 13_288
+_ALWAYS_FINITE = {NoneType, bool, int, str, bytes, date, datetime, UUID}
 _encoder = msgspec.json.Encoder(decimal_format="number")
 _decoder = msgspec.json.Decoder(float_hook=_exact_number)
 
@@ -52,20 +56,28 @@ def to_json(value: Any) -> bytes:
     return to_json_lines([value])[:-1]
 
 
-def to_json_lines(values: Sequence[Any], *, inspect: Any = None) -> bytes:
-    """Each value's JSON form and a newline.
-
-    A caller that knows which parts of `values` can hold numbers passes them as `inspect`, which
-    saves searching the rest for NaN and infinity.
-    """
-    try:
-        lines = _encoder.encode_lines(values)
-        # msgspec writes a non-finite float as null.
-        if b"null" not in lines or not _may_hold_non_finite(values if inspect is None else inspect):
+def to_json_lines(values: Sequence[Any]) -> bytes:
+    """Each value's JSON form and a newline."""
+    with contextlib.suppress(ValueError):  # msgspec refuses a non-finite decimal
+        # It writes a non-finite float as null.
+        if b"null" not in (lines := finite_to_json_lines(values)):
             return lines
-    except ValueError:  # it refuses a non-finite decimal
-        pass
-    return _encoder.encode_lines(_spell_non_finite(values))
+    return finite_to_json_lines(all_finite(values))
+
+
+def finite_to_json_lines(values: Sequence[Any]) -> bytes:
+    """The same, for values that have been through `all_finite`."""
+    return _encoder.encode_lines(values)
+
+
+def all_finite(values: Sequence[Any]) -> Sequence[Any]:
+    """The values, with NaN and the infinities as text wherever they are."""
+    kinds = set(map(type, values))
+    if kinds <= _ALWAYS_FINITE or (kinds == {Decimal} and all(map(Decimal.is_finite, values))):
+        return values
+    if not _may_hold_non_finite(values):
+        return values
+    return [_spell_non_finite(value) if _may_hold_non_finite(value) else value for value in values]
 
 
 def to_text(value: Any) -> str:
@@ -99,12 +111,12 @@ def as_fields(data: Data) -> Fields | None:
 
 
 def _may_hold_non_finite(value: Any) -> bool:
-    """Looks for a double with an all-ones exponent in MessagePack: far quicker than a walk."""
+    """Searches MessagePack for an all-ones exponent or a decimal's text: quicker than a walk."""
     try:
         packed = msgspec.msgpack.encode(value)
     except OverflowError:
         return True
-    return b"\xcb\x7f" in packed or b"\xcb\xff" in packed
+    return any(sign in packed for sign in (b"\xcb\x7f", b"\xcb\xff", b"NaN", b"Infinity"))
 
 
 def _spell_non_finite(value: Any) -> Any:
@@ -117,7 +129,5 @@ def _spell_non_finite(value: Any) -> Any:
             return {name: _spell_non_finite(item) for name, item in value.items()}
         case list() | tuple():
             return [_spell_non_finite(item) for item in value]
-        case msgspec.Struct():
-            return _spell_non_finite(msgspec.structs.asdict(value))
         case _:
             return value
