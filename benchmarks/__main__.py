@@ -7,13 +7,14 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cassandra, files, hosts, kafka, responsiveness, sqlite
+from benchmarks import cassandra, files, hosts, kafka, postgres, responsiveness, sqlite
 
 SUITES = {
     "file": files,
     "sqlite": sqlite,
     "kafka": kafka,
     "cassandra": cassandra,
+    "postgres": postgres,
     "responsiveness": responsiveness,
 }
 

@@ -9,6 +9,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+import msgspec
+
 FLIGHTS = 336_776
 
 
@@ -50,3 +52,10 @@ def write_json_lines(path: Path, count: int) -> None:
     with path.open("w") as file:
         for start in range(0, count, len(distinct)):
             file.writelines(distinct[: count - start])
+
+
+def write_orders(path: Path, count: int) -> Path:
+    """As JSON Lines, each with a key of its own."""
+    with path.open("wb") as file:
+        file.writelines(msgspec.json.encode(row) + b"\n" for row in orders(count))
+    return path

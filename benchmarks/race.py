@@ -32,6 +32,10 @@ class Finish(ABC):
     def prepare(self, folder: Path, total: int) -> None:
         self.folder, self.total = folder, total
 
+    def await_start(self, contender: psutil.Process) -> bool:
+        """A race may begin later than its process. If so, this returns True at that moment."""
+        return False
+
     @abstractmethod
     def count(self) -> int:
         """How many records have arrived. Called often, so it must be cheap."""
@@ -103,11 +107,16 @@ class _Census:
     def __init__(self, pid: int) -> None:
         self._root = psutil.Process(pid)
         self._cpu: dict[int, float] = {}
+        self._cpu_before = 0.0
         self.peak_memory = self.peak_proportional = 0
 
     @property
     def cpu_seconds(self) -> float:
-        return sum(self._cpu.values())
+        return sum(self._cpu.values()) - self._cpu_before
+
+    def restart(self) -> None:
+        self.take()
+        self._cpu_before += self.cpu_seconds
 
     def take(self) -> None:
         memory = proportional = 0
@@ -128,8 +137,11 @@ def _run(command: list[str], folder: Path, total: int, finish: Finish) -> Result
             command, cwd=folder, stdout=output, stderr=output, process_group=0
         )
     census = _Census(process.pid)
-    samples = [(started, 0)]
     try:
+        if finish.await_start(psutil.Process(process.pid)):
+            started = time.monotonic()
+            census.restart()
+        samples = [(started, 0)]
         counted_at = started
         while samples[-1][1] < total:
             time.sleep(finish.poll_seconds)
