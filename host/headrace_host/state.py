@@ -11,9 +11,11 @@ from pathlib import Path
 
 from headrace_host.errors import PipelineError
 from headrace_host.locks import creation_lock
+from headrace_host.schemas import StoredSchemas
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
+# Each version only adds tables, so this also upgrades an earlier file.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS connectors (
@@ -26,6 +28,15 @@ CREATE TABLE IF NOT EXISTS connectors (
     settings_hash BLOB NOT NULL,
     position BLOB,
     PRIMARY KEY (pipeline, connector)
+);
+CREATE TABLE IF NOT EXISTS schemas (
+    id INTEGER PRIMARY KEY,
+    pipeline TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    version INTEGER NOT NULL,
+    text BLOB NOT NULL,
+    UNIQUE (pipeline, subject, version),
+    UNIQUE (pipeline, subject, text)
 );
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
@@ -52,6 +63,7 @@ class PipelineState:
         self._folder = folder
         self._file = folder / "state.db"
         self._pipeline = pipeline
+        self.schemas = StoredSchemas(self._file, pipeline)
         with self._explaining(), creation_lock(folder):
             self._db = sqlite3.connect(self._file, timeout=30)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -59,7 +71,7 @@ class PipelineState:
                 raise PipelineError(f"{self._file} is from a newer Headrace; upgrade", fatal=True)
             self._db.execute("PRAGMA journal_mode = WAL")
             self._db.execute("PRAGMA synchronous = FULL")
-            if version == 0:
+            if version < FORMAT_VERSION:
                 self._db.executescript(_SCHEMA)
 
     def close(self) -> None:

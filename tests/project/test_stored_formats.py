@@ -6,6 +6,7 @@ import sqlite3
 import pytest
 
 from headrace.testing import RunningSource
+from headrace_host.schemas import StoredSchemas
 from headrace_kafka.position import group_of, last_offsets
 from tests.support.host import destination, pipeline, query, source
 from tests.support.plugins import builtin
@@ -20,16 +21,31 @@ INSERT INTO connectors VALUES
     ('test', 'in', 'generator', 'source', '{}', x'00', x'00', CAST('generator/1:7' AS BLOB));
 PRAGMA user_version = 1;
 """
+STATE_2 = f"""{STATE_1}
+CREATE TABLE schemas (
+    id INTEGER PRIMARY KEY, pipeline TEXT NOT NULL, subject TEXT NOT NULL,
+    version INTEGER NOT NULL, text BLOB NOT NULL,
+    UNIQUE (pipeline, subject, version), UNIQUE (pipeline, subject, text)
+);
+INSERT INTO schemas VALUES (1, 'test', 'old', 1, CAST('"long"' AS BLOB));
+PRAGMA user_version = 2;
+"""
 
 
-def test_state_1_with_a_generator_position_1(workspace):
+@pytest.mark.parametrize(
+    ("state", "versions"), [(STATE_1, [1, 2, 1]), (STATE_2, [2, 1, 2])], ids=[1, 2]
+)
+def test_state_with_a_generator_position_1(workspace, state, versions):
     (workspace.folder / ".headrace").mkdir()
     with contextlib.closing(sqlite3.connect(workspace.folder / ".headrace/state.db")) as db:
-        db.executescript(STATE_1)
+        db.executescript(state)
     out = destination("sqlite", path="db", table="t")
     workspace.write(pipeline(source("generator", ms=1, recordCount=9), out))
     workspace.run()
     assert query(workspace.folder / "db", "SELECT id FROM t") == [(8,), (9,)]
+    schemas = StoredSchemas(workspace.folder / ".headrace/state.db", "test")
+    texts = b'"int"', b'"long"', b'"int"'
+    assert [schemas.create("old", text).version for text in texts] == versions
 
 
 def test_file_position_1(tmp_path):
