@@ -14,15 +14,18 @@ COLLECTION: Final = "opencdc.collection"
 CREATED_AT: Final = "opencdc.createdAt"
 READ_AT: Final = "opencdc.readAt"
 SOURCE_ID: Final = "conduit.source.connector.id"
-SCHEMA_KEYS: Final = frozenset(
-    f"opencdc.{part}.schema.{what}"
-    for part in ("key", "payload")
-    for what in ("subject", "version")
-)
 ERROR: Final = "headrace.error"
 """Marks a change that the source could not read, and says why. `after` has the original bytes."""
 IMAGE: Final = "headrace.image"
 """`full` when `after` is the whole entity, so that a field it lacks has been removed."""
+
+
+def schema_keys(part: str) -> tuple[str, str]:
+    """The metadata that says how the `key` or the `payload` is encoded on the wire."""
+    return f"opencdc.{part}.schema.subject", f"opencdc.{part}.schema.version"
+
+
+SCHEMA_KEYS: Final = frozenset(schema_keys("key") + schema_keys("payload"))
 
 
 class Operation(IntEnum):

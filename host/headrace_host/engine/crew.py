@@ -71,6 +71,8 @@ class Crew:
                 known[connector] = set(plugin.specification.extensions).intersection(EXTENSIONS)
         self.form = Form(all(EXTENSION_PACKED in extensions for extensions in known.values()))
         for connector, extensions in known.items():
+            if state and not self.form.is_packed:
+                self.plugins[connector].serve_schemas(state.schemas)
             announcement = Announcement(
                 extensions=extensions if self.form.is_packed else extensions - {EXTENSION_PACKED},
                 recovery=recovery,

@@ -13,12 +13,14 @@ from google.protobuf.message_factory import GetMessageClass
 from headrace.client import logs
 from headrace.client.errors import PluginError
 from headrace.client.process import PluginProcess
+from headrace.client.schema_service import serve_schemas
 from headrace.wire import transport
 from headrace.wire.methods import METHODS
 from headrace.wire.pb.config.v1.parameter_pb2 import Parameter
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
 from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_ERROR_CODES, Announcement
 from headrace.wire.pb.plugin.plugin_pb2 import StdioData
+from headrace.wire.schemas import Schemas
 
 Role: TypeAlias = Literal["source", "destination"]
 
@@ -45,12 +47,10 @@ class Plugin:
         self._announcement = Announcement()
         self._specification: Specification | None = None
         self._connection: Any = None
+        self._schema_server: grpc.Server | None = None
         self._connecting = threading.Lock()
         environment = {
             "CONDUIT_CONNECTOR_ID": connector_id,
-            # A Go plugin will not start without these two. No schema service listens there.
-            "CONDUIT_CONNECTOR_TOKEN": "none",
-            "CONDUIT_CONNECTOR_UTILITIES_GRPC_TARGET": "unix:/dev/null",
             "CONDUIT_CONNECTOR_MAX_RECEIVE_RECORD_SIZE": str(2**31 - 1),
         }
         self.process = PluginProcess(command, environment, self._log, inherit)
@@ -77,6 +77,13 @@ class Plugin:
             if self.role == "source"
             else specification.destination_params
         )
+
+    @property
+    def reads_avro(self) -> bool:
+        return "sdk.schema.extract.payload.enabled" in self.parameters
+
+    def serve_schemas(self, schemas: Schemas) -> None:
+        self._schema_server = serve_schemas(schemas, self.process.schema_target)
 
     def configure(
         self, settings: Mapping[str, str], announcement: Announcement | None = None
@@ -121,6 +128,8 @@ class Plugin:
             with contextlib.suppress(grpc.RpcError):  # a Go plugin exits instead of answering
                 channel.unary_unary("/plugin.GRPCController/Shutdown")(b"", _EXIT_SECONDS)
             channel.close()
+        if self._schema_server:
+            self._schema_server.stop(None).wait()
         self.process.close(_EXIT_SECONDS if channel else 0)
 
     @property

@@ -14,7 +14,7 @@ from typing import IO
 from headrace.client import logs
 from headrace.client.errors import PluginError
 from headrace.stdout import COOKIE, COOKIE_NAME
-from headrace.wire import transport
+from headrace.wire import schemas, transport
 
 _HANDSHAKE = re.compile(r"1\|(\d+)\|(unix|tcp)\|([^|]+)\|(\w*)(?:\|.*)?")
 _HANDSHAKE_SECONDS = 60
@@ -47,7 +47,11 @@ class PluginProcess:
             env={"PATH": os.defpath},
             process_group=0,
         )
+        self.schema_target = f"unix:{folder}/schemas"
         variables = {
+            # A Go plugin will not start without these two, even if nothing is served there.
+            schemas.TARGET_VARIABLE: self.schema_target,
+            schemas.TOKEN_VARIABLE: "none",
             COOKIE_NAME: COOKIE,
             "PLUGIN_PROTOCOL_VERSIONS": transport.PROTOCOL_VERSION,
             "CONDUIT_CONNECTOR_LOG_LEVEL": logs.level_for_plugin(log),

@@ -29,23 +29,13 @@ class CommonConfig(Config):
         default=None,
     )
     extract_key_schema: bool = setting(
-        "Whether structured keys travel as Avro. Only false is supported.",
+        "Whether structured keys travel as Avro, where a host or a plugin is not Headrace's.",
         name="sdk.schema.extract.key.enabled",
-        default=False,
+        default=True,
     )
     extract_payload_schema: bool = setting(
-        "Whether structured payloads travel as Avro. Only false is supported.",
-        name="sdk.schema.extract.payload.enabled",
-        default=False,
+        "The same for payloads.", name="sdk.schema.extract.payload.enabled", default=True
     )
-
-    def check(self) -> Problems:
-        for part, on in (
-            ("key", self.extract_key_schema),
-            ("payload", self.extract_payload_schema),
-        ):
-            if on:
-                yield f"sdk.schema.extract.{part}.enabled", "Avro is not supported; use false"
 
 
 class SourceConfig(CommonConfig):
@@ -58,6 +48,30 @@ class SourceConfig(CommonConfig):
         minimum=1024,
         maximum=2**30,
     )
+    schema_type: Literal["avro"] = setting(
+        "The kind of schema.", name="sdk.schema.extract.type", default="avro"
+    )
+    key_subject: str = setting(
+        "The subject of keys' schemas, after the collection and a dot.",
+        name="sdk.schema.extract.key.subject",
+        default="key",
+    )
+    payload_subject: str = setting(
+        "The same for payloads.", name="sdk.schema.extract.payload.subject", default="payload"
+    )
+    has_schema_context: bool = setting(
+        "Whether subjects begin with a context and a colon.",
+        name="sdk.schema.context.enabled",
+        default=True,
+    )
+    schema_context: str = setting(
+        "The context. By default, the connector's id.", name="sdk.schema.context.name", default=""
+    )
+
+    @property
+    def uses_schemas(self) -> bool:
+        """Override this if the connector has a switch of its own."""
+        return True
 
 
 class DestinationConfig(CommonConfig):

@@ -1,4 +1,4 @@
-"""Single Avro values, with no framing. Importing this needs fastavro."""
+"""Single Avro values, with no framing. This module is slow to import."""
 
 import io
 import json

@@ -7,14 +7,15 @@ from typing import Any
 from headrace.batch import Batch
 from headrace.component import Lazy
 from headrace.destination import Destination
-from headrace.errors import Fatal, Reject, Retry
+from headrace.errors import Reject, Retry
 from headrace.plugin.queues import MessageQueue
 from headrace.plugin.session import Interrupted, Session
 from headrace.plugin.worker import Worker
 from headrace.rate import TokenBucket
-from headrace.record import SCHEMA_KEYS
 from headrace.secrets import mask
 from headrace.wire import run
+from headrace.wire.avro import AvroReader
+from headrace.wire.schemas import HostSchemas
 
 _INBOX_BYTES = 2**21
 _STOP_SECONDS = 60.0
@@ -27,6 +28,12 @@ class DestinationSession(Session[Destination[Any]]):
         super().__init__(component_class, worker)
         self._inbox = MessageQueue(_INBOX_BYTES)
         self._last_answered = b""
+
+    def configure(self, request: Any) -> None:
+        super().configure(request)
+        config = self._component.config
+        parts = config.extract_key_schema, config.extract_payload_schema
+        self._avro = AvroReader(HostSchemas(), *parts)
 
     def stop(self, request: Any) -> None:
         def drained() -> bool:
@@ -44,6 +51,10 @@ class DestinationSession(Session[Destination[Any]]):
 
     def _connect(self) -> None:
         self._component.open()
+
+    def _prepare(self, message: bytes) -> None:
+        if not self._form.is_packed:
+            self._avro.prefetch(message)
 
     def _receive(self, message: bytes) -> None:
         if message:
@@ -108,7 +119,7 @@ class DestinationSession(Session[Destination[Any]]):
 
     def _write(self, batch: Batch) -> None:
         """Writes until every record is durable or rejected, and answers each as soon as it can."""
-        rejections = self._screen(batch)
+        batch, rejections = self._screen(batch)
         todo: Sequence[int] = range(len(batch))
         answered = 0
         outage = None
@@ -135,14 +146,12 @@ class DestinationSession(Session[Destination[Any]]):
                 todo = ()
                 self._backoff.reset()
 
-    def _screen(self, batch: Batch) -> dict[int, str]:
-        """Rejections that need no attempt."""
-        if not SCHEMA_KEYS.isdisjoint(batch.metadata_names()):
-            raise Fatal(
-                "the records are encoded with Avro, which is not supported: switch off the "
-                'source\'s "sdk.schema.extract.*.enabled" settings'
-            )
-        return {} if self._component.routes_by_collection else batch.unreadable()
+    def _screen(self, batch: Batch) -> tuple[Batch, dict[int, str]]:
+        """The records as the connector sees them, and the rejections that need no attempt."""
+        batch, rejections = self._avro.decode(batch)
+        if not self._component.routes_by_collection:
+            rejections |= batch.unreadable()
+        return batch, rejections
 
     def _answer(self, batch: Batch, start: int, stop: int, rejections: Mapping[int, str]) -> None:
         if start == stop:

@@ -202,6 +202,7 @@ class Session(ABC, Generic[ComponentT]):
         try:
             with contextlib.suppress(grpc.RpcError):  # cancelling is how a host ends the stream
                 for message in requests:
+                    self._prepare(message)
                     with self._changed:
                         self._receive(message)
                         del message
@@ -210,6 +211,9 @@ class Session(ABC, Generic[ComponentT]):
         finally:
             self._requests_ended = True
             self._worker.notify()
+
+    def _prepare(self, message: bytes) -> None:
+        """Sees each request as it arrives, before the condition is held."""
 
     def _has_room(self) -> bool:
         """Whether to take another request."""

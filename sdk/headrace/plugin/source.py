@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from headrace.backoff import Backoff
@@ -15,6 +16,7 @@ from headrace.plugin.session import Interrupted, Session
 from headrace.plugin.worker import Worker
 from headrace.source import Source
 from headrace.wire import run
+from headrace.wire.avro import AvroWriter, Subjects
 from headrace.wire.pb.headrace.v1.extensions_pb2 import (
     EXTENSION_CHECKPOINTS,
     EXTENSION_SOURCE_STATE,
@@ -23,6 +25,7 @@ from headrace.wire.pb.headrace.v1.extensions_pb2 import (
     SOURCE_STATE_READY,
     SourceState,
 )
+from headrace.wire.schemas import HostSchemas
 
 _READ_SECONDS = 0.1
 # Conduit drops the acks that are still due when Stop is answered, and they lag by up to a second.
@@ -74,6 +77,19 @@ class SourceSession(Session[Source[Any]]):
                 self._changed.wait_for(lambda: self._acks_due or self._closing, left)
             self._deliver_acks()
         return not self._unacked
+
+    def configure(self, request: Any) -> None:
+        super().configure(request)
+        config, context = self._component.config, self._component.context
+        subjects = Subjects(
+            (config.schema_context or context.connector_id) * config.has_schema_context,
+            config.key_subject * config.extract_key_schema,
+            config.payload_subject * config.extract_payload_schema,
+        )
+        if config.uses_schemas:
+            self._form = replace(
+                self._form, with_schemas=AvroWriter(HostSchemas(), subjects).encode
+            )
 
     def _connect(self) -> None:
         self._component.outlet = self

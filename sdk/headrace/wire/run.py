@@ -1,6 +1,6 @@
 """The messages of the Run streams, as bytes, in the plain form and in the packed one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -12,8 +12,10 @@ from headrace.wire.framing import field_prefix
 from headrace.wire.pb.connector.v2.destination_pb2 import Destination
 from headrace.wire.pb.connector.v2.source_pb2 import Source
 from headrace.wire.pb.headrace.v1.extensions_pb2 import PackedBatch, SourceState
-from headrace.wire.pb.headrace.v1.views_pb2 import ResponseView
-from headrace.wire.pb.opencdc.v1 import opencdc_pb2
+from headrace.wire.pb.headrace.v1.views_pb2 import RecordView, RequestView, ResponseView
+
+_ACKS = Destination.Run.Response.ACKS_FIELD_NUMBER
+_POSITION = Destination.Run.Response.Ack.POSITION_FIELD_NUMBER
 
 
 class Acks(NamedTuple):
@@ -30,11 +32,13 @@ class Form:
     """Writes messages in the form that was announced. Reading needs no such choice."""
 
     is_packed: bool
+    with_schemas: Callable[[Batch], Batch] | None = None
+    """In the plain form: turns structured data into Avro."""
 
     def records(self, batch: Batch) -> bytes:
         """Both a source's response and a destination's request."""
         if not self.is_packed:
-            return plain.encode(batch)
+            return plain.encode(self.with_schemas(batch) if self.with_schemas else batch)
         header = PackedBatch(
             count=len(batch),
             last_position=batch.positions[-1],
@@ -47,6 +51,8 @@ class Form:
         return outer + header + columns
 
     def destination_acks(self, positions: Sequence[bytes], rejections: Mapping[int, str]) -> bytes:
+        if not (self.is_packed or rejections):
+            return plain.repeated(positions, _ACKS, _POSITION)
         message = Destination.Run.Response()
         if self.is_packed:
             message.packed.count = len(positions)
@@ -118,8 +124,8 @@ def read_records(messages: Sequence[bytes]) -> Batch:
 
 
 def _read_batches(messages: Sequence[bytes]) -> Iterator[Batch]:
-    records: list[opencdc_pb2.Record] = []
-    for message in map(Destination.Run.Request.FromString, messages):
+    records: list[RecordView] = []
+    for message in map(RequestView.FromString, messages):
         if message.packed.count:
             yield packed.unpack(message.packed.columns)
         else:

@@ -4,10 +4,12 @@ import time
 
 import pytest
 
-from headrace import Record
+from headrace import Batch, Record
 from headrace.client import PluginError
 from headrace.testing import RunningDestination, eventually
+from headrace.wire.avro import AvroWriter, Subjects
 from tests.support.plugins import PUPPET, Journal, as_text
+from tests.support.schemas import MemorySchemas
 
 both_forms = pytest.mark.parametrize("packed", [False, True], ids=["plain", "packed"])
 
@@ -139,10 +141,22 @@ def test_an_unreadable_change_is_rejected_and_never_written(puppet, journal):
     assert journal.items("write") == [1]
 
 
-def test_avro_is_not_passed_off_as_data(puppet):
-    record = Record(b"", metadata={"opencdc.payload.schema.subject": "s"}, after=b"\x02")
-    with pytest.raises(PluginError, match="Avro"):
-        puppet({}, packed=False).write([record])
+def test_a_schema_is_fetched_while_its_record_still_waits(puppet, journal):
+    schemas, destination = MemorySchemas(), puppet({"sdk.rate.perSecond": 1}, packed=False)
+    destination.plugin.serve_schemas(schemas)
+    destination.send(records([1, 2]))
+    destination.answers(1)
+    destination.send(AvroWriter(schemas, Subjects()).encode(Batch.of(records([3]))))
+    time.sleep(0.5)
+    schemas.is_open = False
+    assert destination.answers(2) == ["", ""]
+    assert journal.items("write") == [1, 2, 3]
+
+
+def test_a_schema_that_cannot_be_fetched_is_no_rejection(puppet):
+    encoded = AvroWriter(MemorySchemas(), Subjects()).encode(Batch.of(records([1])))
+    with pytest.raises(PluginError, match="schema service"):
+        puppet({}, packed=False).write(encoded)
 
 
 def test_nothing_is_written_after_a_tick_has_failed(puppet, journal):

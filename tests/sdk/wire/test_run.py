@@ -45,6 +45,27 @@ def test_the_plain_form_keeps_every_value_as_itself_or_its_text(records):
                 assert found == wanted
 
 
+@given(records_of(st.none() | st.text(max_size=200)), st.booleans())
+def test_the_plain_form_is_what_the_generated_classes_read_and_write(records, all_raw):
+    wanted = Source.Run.Response()
+    for record in records:
+        if all_raw:
+            record.key, record.before, record.after = record.position, None, record.position * 50
+        out = wanted.records.add(
+            position=record.position, operation=int(record.operation), metadata=record.metadata
+        )
+        out.payload.SetInParent()
+        slots = out.key, out.payload.before, out.payload.after
+        for slot, data in zip(slots, (record.key, record.before, record.after), strict=True):
+            if isinstance(data, dict):
+                slot.structured_data.SetInParent()
+                slot.structured_data.update(data)
+            elif data is not None:
+                slot.raw_data = data
+    assert list(run.read_records([wanted.SerializeToString()])) == records
+    assert Source.Run.Response.FromString(PLAIN.records(Batch.of(records))) == wanted
+
+
 def test_what_a_double_cannot_hold_travels_as_text():
     after = {"a": 2**53, "b": 2**53 + 1, "c": Decimal("1.10"), "d": b"\xff", "e": 2.0, "f": None}
     (record,) = through(PLAIN, [Record(b"1", after=after)])

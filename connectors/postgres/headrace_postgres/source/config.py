@@ -44,9 +44,9 @@ class PostgresSourceConfig(ChangeConfig):
         default=True,
     )
     with_avro_schema: bool = setting(
-        "Whether rows travel as Avro. Only false is supported.",
+        "Whether rows travel as Avro, where a host or a plugin is not Headrace's.",
         name="logrepl.withAvroSchema",
-        default=False,
+        default=True,
     )
 
     @property
@@ -57,6 +57,10 @@ class PostgresSourceConfig(ChangeConfig):
     def takes_snapshot(self) -> bool:
         return self.snapshot_mode == "initial"
 
+    @property
+    def uses_schemas(self) -> bool:
+        return self.with_avro_schema
+
     def check(self) -> Problems:
         yield from super().check()
         if not self.tables:
@@ -65,5 +69,3 @@ class PostgresSourceConfig(ChangeConfig):
             yield "logrepl.slotName", "must be up to 63 small letters, digits and underscores"
         if len(self.publication.encode()) > 63 or "\0" in self.publication:
             yield "logrepl.publicationName", "must be a name of up to 63 bytes"
-        if self.with_avro_schema:
-            yield "logrepl.withAvroSchema", "Avro is not supported; use false"

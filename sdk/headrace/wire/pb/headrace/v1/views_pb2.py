@@ -23,17 +23,24 @@ _sym_db = _symbol_database.Default()
 
 
 from headrace.wire.pb.headrace.v1 import extensions_pb2 as headrace_dot_v1_dot_extensions__pb2
+from headrace.wire.pb.opencdc.v1 import opencdc_pb2 as opencdc_dot_v1_dot_opencdc__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17headrace/v1/views.proto\x12\x0bheadrace.v1\x1a\x1cheadrace/v1/extensions.proto\"\xc7\x01\n\x0cResponseView\x12\x31\n\x07records\x18\x01 \x03(\x0b\x32 .headrace.v1.ResponseView.Record\x12)\n\x06packed\x18\xe8\x07 \x01(\x0b\x32\x18.headrace.v1.PackedBatch\x12\x13\n\ncheckpoint\x18\xe9\x07 \x01(\x0c\x12(\n\x05state\x18\xea\x07 \x01(\x0e\x32\x18.headrace.v1.SourceState\x1a\x1a\n\x06Record\x12\x10\n\x08position\x18\x01 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17headrace/v1/views.proto\x12\x0bheadrace.v1\x1a\x1cheadrace/v1/extensions.proto\x1a\x18opencdc/v1/opencdc.proto\"\xc7\x01\n\x0cResponseView\x12\x31\n\x07records\x18\x01 \x03(\x0b\x32 .headrace.v1.ResponseView.Record\x12)\n\x06packed\x18\xe8\x07 \x01(\x0b\x32\x18.headrace.v1.PackedBatch\x12\x13\n\ncheckpoint\x18\xe9\x07 \x01(\x0c\x12(\n\x05state\x18\xea\x07 \x01(\x0e\x32\x18.headrace.v1.SourceState\x1a\x1a\n\x06Record\x12\x10\n\x08position\x18\x01 \x01(\x0c\"b\n\x0bRequestView\x12(\n\x07records\x18\x01 \x03(\x0b\x32\x17.headrace.v1.RecordView\x12)\n\x06packed\x18\xe8\x07 \x01(\x0b\x32\x18.headrace.v1.PackedBatch\"\x87\x01\n\nRecordView\x12\x10\n\x08position\x18\x01 \x01(\x0c\x12\x11\n\toperation\x18\x02 \x01(\x05\x12\x10\n\x08metadata\x18\x03 \x03(\x0c\x12\x1d\n\x03key\x18\x04 \x01(\x0b\x32\x10.opencdc.v1.Data\x12#\n\x07payload\x18\x05 \x01(\x0b\x32\x12.opencdc.v1.Change\"+\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.views_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_RESPONSEVIEW']._serialized_start=71
-  _globals['_RESPONSEVIEW']._serialized_end=270
-  _globals['_RESPONSEVIEW_RECORD']._serialized_start=244
-  _globals['_RESPONSEVIEW_RECORD']._serialized_end=270
+  _globals['_RESPONSEVIEW']._serialized_start=97
+  _globals['_RESPONSEVIEW']._serialized_end=296
+  _globals['_RESPONSEVIEW_RECORD']._serialized_start=270
+  _globals['_RESPONSEVIEW_RECORD']._serialized_end=296
+  _globals['_REQUESTVIEW']._serialized_start=298
+  _globals['_REQUESTVIEW']._serialized_end=396
+  _globals['_RECORDVIEW']._serialized_start=399
+  _globals['_RECORDVIEW']._serialized_end=534
+  _globals['_METADATAENTRY']._serialized_start=536
+  _globals['_METADATAENTRY']._serialized_end=579
 # @@protoc_insertion_point(module_scope)
