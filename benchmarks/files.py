@@ -54,11 +54,16 @@ class OutputFile(Finish):
         )
 
 
-def run(scratch: Path) -> None:
+def write_input(scratch: Path, lines: int) -> Path:
     path = scratch / "in.jsonl"
-    datasets.write_json_lines(path, RECORDS - 1)
+    datasets.write_json_lines(path, lines - 1)
     with path.open("ab") as file:
         file.write(_LAST_LINE + b"\n")
+    return path
+
+
+def run(scratch: Path) -> None:
+    path = write_input(scratch, RECORDS)
     source = ("builtin:file", {"path": path})
     for title, ours, theirs in (
         ("File to file, OpenCDC JSON", {}, {}),

@@ -48,25 +48,31 @@ def headrace(folder: Path, source: Connector, destination: Connector, *options: 
     return [sys.executable, "-m", "headrace_host", "run", str(pipeline), *options]
 
 
+def batched(connector: Connector, size: int) -> Connector:
+    batching = {"sdk.batch.size": size, "sdk.batch.delay": "20ms"} if size else {}
+    return connector[0], {**connector[1], **batching}
+
+
 def conduit(
     folder: Path,
     source: Connector,
     destination: Connector,
     batch: int,
     processors: Sequence[Connector] = (),
+    *,
+    plugins: str | Path | None = CONDUIT_PLUGINS,
+    v2: bool = True,
 ) -> list[str]:
-    """Its v2 engine with metrics off and batching at the source, which is its fastest."""
+    """Its v2 engine with metrics off and batching at the source is its fastest."""
     assert CONDUIT
-    batching = {"sdk.batch.size": batch, "sdk.batch.delay": "20ms"}
-    source = source[0], {**source[1], **batching}
+    source = batched(source, batch)
     return [
         CONDUIT,
         "run",
         f"--pipelines.path={write_pipeline(folder, source, destination, processors)}",
-        *[f"--connectors.path={CONDUIT_PLUGINS}"] * destination[0].startswith("standalone:"),
+        *[f"--connectors.path={plugins}"] * destination[0].startswith("standalone:"),
         "--api.enabled=false",
-        "--preview.pipeline-arch-v2",
-        "--preview.pipeline-arch-v2-disable-metrics",
+        *["--preview.pipeline-arch-v2", "--preview.pipeline-arch-v2-disable-metrics"] * v2,
         f"--connectors.max-receive-record-size={2**28}",
     ]
 

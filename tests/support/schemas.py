@@ -21,4 +21,5 @@ class MemorySchemas:
             raise Retry("closed")
         if not 0 < version <= len(self.texts[subject]):
             return None
-        return Schema(subject=subject, version=version, bytes=self.texts[subject][version - 1])
+        text = self.texts[subject][version - 1]
+        return Schema(subject=subject, version=version, type="TYPE_AVRO", bytes=text)

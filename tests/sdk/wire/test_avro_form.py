@@ -72,9 +72,9 @@ def test_types_and_the_order_of_fields_are_kept():
         "decimal": Decimal("-1.10"),
         "bytes": b"\xff",
         "uuid": uuid4(),
-        "times": {"date": date(1, 1, 1), "time": time(1), "local": datetime(2027, 1, 2)},
+        "times": {"date": date(1, 1, 1), "time": time(1)},
         "instant": datetime(1969, 1, 1, 0, 0, 0, 1, UTC),
-        "list": [1, 1.5, None, "a", [True]],
+        "list": [1, 1.5, None, "a", True],
         "items": [{"n": 1}, {"n": None}],
     }
     assert repr(through(afters(row))[0].after) == repr(row)

@@ -81,11 +81,11 @@ class Inference:
             self._nullable.clear()
         if value is None:
             self._nullable.add(path)
-            kind = self._latest.setdefault(path, "string")
-        else:
-            kind, value = self._of(value, path)
-            self._latest[path] = kind
-        return frozenset(("null", kind)) if path in self._nullable else kind, value
+            return frozenset(("null", self._latest.get(path, "string"))), None
+        kind, value = self._of(value, path)
+        self._latest[path] = kind
+        stays_nullable = path in self._nullable and _is_safe_in_a_union(kind)
+        return frozenset(("null", kind)) if stays_nullable else kind, value
 
 
 def schema_of(kind: Type, name: str, *, logical: bool = True) -> Any:
@@ -131,9 +131,8 @@ def _scalar(value: Any) -> tuple[Type, Any]:
         case UUID():
             return Logical("string", "uuid"), str(value)
         case datetime():
-            if not value.utcoffset():
-                name = "timestamp-micros" if value.tzinfo else "local-timestamp-micros"
-                return Logical("long", name), (value.replace(tzinfo=UTC) - EPOCH) // _MICROSECOND
+            if value.utcoffset() == timedelta(0):  # Go would give a zone to one that has none
+                return Logical("long", "timestamp-micros"), (value - EPOCH) // _MICROSECOND
         case date():
             return Logical("int", "date"), (value - EPOCH.date()).days
         case time() if not value.tzinfo:
@@ -153,10 +152,17 @@ def _encoded(value: str | bytes) -> bytes:
 def _union(types: set[Type]) -> Type:
     if len(types) == 1:
         return next(iter(types))
+    if not all(map(_is_safe_in_a_union, types)):
+        raise Untypable
     # The encoder picks a branch by the Python type of the prepared value.
     if len({_base(kind).replace("int", "long") for kind in types}) < len(types):
         raise Untypable
     return frozenset(types)
+
+
+def _is_safe_in_a_union(kind: Type) -> bool:
+    """Go's SDK can leave a list or a record wrapped in the name of its branch."""
+    return not isinstance(kind, Array | Record)
 
 
 def _base(kind: Type) -> str:
