@@ -9,7 +9,7 @@ from benchmarks.race import Contender, race
 from headrace_host.packaging import build
 
 RECORDS = 600_000
-DEFAULT_ENGINE_RECORDS = 100_000
+DEFAULT_ENGINE_RECORDS = 50_000
 _BATCH = 1000  # the best for the Go plugins, which are given it wherever it helps
 
 
@@ -39,7 +39,10 @@ def run(scratch: Path) -> None:
         DEFAULT_ENGINE_RECORDS,
         {
             "Our plugins": partial(in_conduit, batch=0, plugins=ours, v2=False),
-            "Go plugins": partial(go_in_v2, destination=hosts.batched(target, _BATCH), v2=False),
+            # With batches at both ends, they deliver nothing. This end gains the most.
+            "Go plugins": partial(
+                go_in_v2, batch=0, destination=hosts.batched(target, _BATCH), v2=False
+            ),
         },
     )
     compare(

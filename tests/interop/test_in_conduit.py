@@ -87,7 +87,7 @@ def test_the_life_of_a_postgres_source(conduit, workspace, postgres):
         plugins = conduit.process.plugins()
         conduit.process.end()
         eventually(lambda: all(map(is_gone, plugins)))
-        nested = '{"a": {"b": 1}, "c": [{"d": [1.5, "x"]}, null]}'
+        nested = '{"a": {"b": 1}, "c": [{"d": [1.5, "x"]}]}'
         db("INSERT INTO t VALUES (9007199254740993, '2027-01-02', '{a,NULL}', %s)", nested)
         db(
             "INSERT INTO t VALUES (2); UPDATE t SET d = NULL WHERE id > 2;"

@@ -9,7 +9,7 @@ from headrace.component import Lazy
 from headrace.destination import Destination
 from headrace.errors import Reject, Retry
 from headrace.plugin.queues import MessageQueue
-from headrace.plugin.session import Interrupted, Session
+from headrace.plugin.session import GATHER_SECONDS, Interrupted, Session
 from headrace.plugin.worker import Worker
 from headrace.rate import TokenBucket
 from headrace.secrets import mask
@@ -28,6 +28,7 @@ class DestinationSession(Session[Destination[Any]]):
         super().__init__(component_class, worker)
         self._inbox = MessageQueue(_INBOX_BYTES)
         self._last_answered = b""
+        self._records_come_singly = False
 
     def configure(self, request: Any) -> None:
         super().configure(request)
@@ -56,9 +57,11 @@ class DestinationSession(Session[Destination[Any]]):
         if not self._form.is_packed:
             self._avro.prefetch(message)
 
-    def _receive(self, message: bytes) -> None:
+    def _receive(self, message: bytes) -> bool:
+        was_empty = not self._inbox
         if message:
             self._inbox.put(message)
+        return was_empty
 
     def _has_room(self) -> bool:
         return not self._inbox.full
@@ -100,6 +103,8 @@ class DestinationSession(Session[Destination[Any]]):
         config = self._component.config
         deadline = time.monotonic() + config.batch_delay.total_seconds()
         parts, count, size = [], 0, 0
+        if self._records_come_singly:
+            time.sleep(GATHER_SECONDS)
         while self._inbox:
             with self._changed:
                 messages = self._inbox.take_all()
@@ -107,6 +112,7 @@ class DestinationSession(Session[Destination[Any]]):
             size += sum(map(len, messages))
             parts.append(run.read_records(messages))
             count += len(parts[-1])
+            self._records_come_singly = 1 < len(messages) == count and not self._form.is_packed
             left = deadline - time.monotonic()
             if 0 < config.batch_size <= count or size >= _INBOX_BYTES or left <= 0:
                 break

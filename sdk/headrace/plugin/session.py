@@ -27,6 +27,8 @@ ComponentT = TypeVar("ComponentT", bound=Component[Any])
 
 _OUTBOX_BYTES = 3 * 2**19
 _TEARDOWN_SECONDS = 10
+GATHER_SECONDS = 0.01
+"""Conduit's default engine sends each record and ack singly. In a rush, let some gather."""
 
 
 class Interrupted(Exception):
@@ -44,6 +46,7 @@ class Session(ABC, Generic[ComponentT]):
         self._component: ComponentT
         self._worker = worker
         self._changed = worker.changed
+        self._sendable = threading.Condition(worker.lock)  # spares the sender other wake-ups
         self._form = Form(is_packed=False)
         self._backoff = Backoff(longest=10)
         self._outbox = MessageQueue(_OUTBOX_BYTES)
@@ -86,13 +89,14 @@ class Session(ABC, Generic[ComponentT]):
         loop = self._worker.submit(self._run_loop)
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._outbox or self._finished)
+                self._sendable.wait_for(lambda: self._outbox or self._finished)
                 if not self._outbox:
                     break
             yield self._outbox.first  # it counts against the limit until gRPC has sent it
             with self._changed:
+                if self._outbox.full:
+                    self._changed.notify_all()
                 self._outbox.drop_first()
-                self._changed.notify_all()
         loop.result()
 
     @abstractmethod
@@ -117,8 +121,8 @@ class Session(ABC, Generic[ComponentT]):
         """Calls the component's `open`."""
 
     @abstractmethod
-    def _receive(self, message: bytes) -> None:
-        """Takes one request of the Run stream, with the condition held."""
+    def _receive(self, message: bytes) -> bool:
+        """Takes a request of Run, with the condition held. Returns whether that is news."""
 
     @abstractmethod
     def _loop(self) -> None:
@@ -196,7 +200,7 @@ class Session(ABC, Generic[ComponentT]):
     def _send(self, message: bytes) -> None:
         with self._changed:
             self._outbox.put(message)
-            self._changed.notify_all()
+            self._sendable.notify()
 
     def _receive_all(self, requests: Iterator[bytes]) -> None:
         try:
@@ -204,9 +208,9 @@ class Session(ABC, Generic[ComponentT]):
                 for message in requests:
                     self._prepare(message)
                     with self._changed:
-                        self._receive(message)
+                        if self._receive(message):
+                            self._changed.notify_all()
                         del message
-                        self._changed.notify_all()
                         self._changed.wait_for(lambda: self._has_room() or self._closing)
         finally:
             self._requests_ended = True
@@ -224,8 +228,10 @@ class Session(ABC, Generic[ComponentT]):
             with contextlib.suppress(Interrupted):
                 self._loop()
         finally:
-            self._finished = True
-            self._worker.notify()
+            with self._changed:
+                self._finished = True
+                self._changed.notify_all()
+                self._sendable.notify()
 
 
 def _own_folder(connector_id: str) -> Path:

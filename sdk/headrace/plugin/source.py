@@ -12,7 +12,7 @@ from headrace.columns import join
 from headrace.component import Lazy
 from headrace.errors import EndOfSource, Retry
 from headrace.plugin.encoder import Encoder
-from headrace.plugin.session import Interrupted, Session
+from headrace.plugin.session import GATHER_SECONDS, Interrupted, Session
 from headrace.plugin.worker import Worker
 from headrace.source import Source
 from headrace.wire import run
@@ -28,6 +28,7 @@ from headrace.wire.pb.headrace.v1.extensions_pb2 import (
 from headrace.wire.schemas import HostSchemas
 
 _READ_SECONDS = 0.1
+_MANY = 50
 # Conduit drops the acks that are still due when Stop is answered, and they lag by up to a second.
 _STOP_SECONDS = 3.0
 
@@ -42,6 +43,7 @@ class SourceSession(Session[Source[Any]]):
         self._unacked: deque[Sequence[bytes]] = deque()
         self._held: list[Batch] = []
         self._acks_due = 0
+        self._acks_come_singly = False
         self._checkpoint: bytes | None = None
         self._reading = False
         self._ended = False
@@ -98,8 +100,11 @@ class SourceSession(Session[Source[Any]]):
         self._encoder = Encoder(self._form, config.batch_size, config.max_record_bytes)
         self._component.open(self._resume_at)
 
-    def _receive(self, message: bytes) -> None:
-        self._acks_due += run.read_source_acks(message)
+    def _receive(self, message: bytes) -> bool:
+        count, earlier = run.read_source_acks(message), self._acks_due
+        self._acks_due += count
+        self._acks_come_singly = count == 1 and not self._form.is_packed
+        return not earlier
 
     def _gives_up(self) -> bool:
         return self._closing or self._stopping
@@ -109,6 +114,8 @@ class SourceSession(Session[Source[Any]]):
             self._worker.wait(
                 lambda: self._acks_due or self._may_read() or self._tick_error or self._is_over()
             )
+            if self._acks_come_singly and 0 < self._acks_due < _MANY and len(self._unacked) > 1:
+                time.sleep(GATHER_SECONDS)
             try:
                 over = self._is_over()  # acks that came before the end are still delivered
                 self._deliver_acks()

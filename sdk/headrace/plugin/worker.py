@@ -15,7 +15,8 @@ class Worker:
     """gRPC's threads hand work to this one, and all of them wait on the condition `changed`."""
 
     def __init__(self) -> None:
-        self.changed = threading.Condition()
+        self.lock = threading.RLock()
+        self.changed = threading.Condition(self.lock)
         self.on_tick: Callable[[], None] | None = None
         self._jobs: deque[tuple[Callable[[], None], Future[None]]] = deque()
         self._next_tick = time.monotonic() + TICK_SECONDS
