@@ -1,9 +1,12 @@
 """Cassandra tables for tests, and records to write to them."""
 
+import contextlib
 import itertools
 
 from headrace import Operation, Record
 from headrace.testing import RunningDestination
+from headrace_cassandra.config import CassandraConfig
+from headrace_cassandra.destination import CassandraDestination
 from tests.support.plugins import as_text, builtin
 
 _numbers = itertools.count()
@@ -30,6 +33,18 @@ class Table:
             RunningDestination(builtin("cassandra"), self.settings)
         ).start()
         self.write = self.destination.write
+
+    @contextlib.contextmanager
+    def in_process(self):
+        """A destination whose `write` gets batches whole, and shows its retries."""
+        destination = CassandraDestination()
+        destination.config = CassandraConfig.parse(self.settings)
+        destination.configure(destination.config)
+        try:
+            destination.open()
+            yield destination
+        finally:
+            destination.teardown()
 
     def select(self, what="*"):
         rows = [tuple(row.values()) for row in self.cql.execute(f"SELECT {what} FROM {self.name}")]

@@ -48,9 +48,9 @@ def encode_column(codec: Codec, values: Sequence[Any]) -> tuple[list[bytes | Non
         with contextlib.suppress(ValueError, TypeError):
             return codec.whole_column(values), {}
     kinds = set(map(type, values))
-    encode = (
-        codec.direct[1] if codec.direct and kinds <= {codec.direct[0], NoneType} else codec.encode
-    )
+    encode = codec.encode
+    if codec.direct and kinds <= {codec.direct[0], NoneType}:
+        encode = codec.direct[1]
     with contextlib.suppress(ValueError, struct.error):
         if NoneType in kinds:
             return [None if value is None else encode(value) for value in values], {}

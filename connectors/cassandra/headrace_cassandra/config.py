@@ -124,12 +124,10 @@ class CassandraConfig(TableOptions, DestinationConfig):
             _ = self.zone
         except (ValueError, LookupError, OSError):
             yield "timeZone", f'"{self.time_zone}" is not a zone such as UTC or Europe/Paris'
-        for name, given in (("username", self.username), ("password", self.password)):
+        login = {"auth.basic.username": self.username, "auth.basic.password": self.password}
+        for name, given in login.items():
             if bool(given) != (self.mechanism == "basic"):
-                yield (
-                    f"auth.basic.{name}",
-                    'is needed when "auth.mechanism" is basic, and only then',
-                )
+                yield name, 'is needed when "auth.mechanism" is basic, and only then'
         if not self.tls and (self.ca_file or self.cert_file or self.key_file or self.server_name):
             yield "tls.enabled", "must be true for the other TLS settings to apply"
         if self.key_file and not self.cert_file:

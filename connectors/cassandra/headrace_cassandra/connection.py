@@ -35,6 +35,15 @@ _OUT_OF_SPACE = re.compile("disk.usage", re.IGNORECASE)
 _WRONG_CONSISTENCY = re.compile("consistency.?level", re.IGNORECASE)
 
 
+class _Connection(Cluster.connection_class):  # type: ignore[misc]
+    """Queues a request while the socket is full, where the driver would fail it.
+
+    A retry of the same records would fill the socket again. No more than one write is ever queued.
+    """
+
+    _socket_writable = property(lambda self: True, lambda self, value: None)
+
+
 def new_cluster(config: CassandraConfig) -> Any:
     # The driver logs every failed attempt with a traceback; what matters reaches us as an error.
     logging.getLogger("cassandra").setLevel(logging.CRITICAL)
@@ -48,6 +57,7 @@ def new_cluster(config: CassandraConfig) -> Any:
     return Cluster(
         config.addresses,
         port=config.addresses[0][1],
+        connection_class=_Connection,
         auth_provider=login,
         ssl_context=_tls_context(config) if config.tls else None,
         ssl_options={"server_hostname": config.server_name} if config.server_name else None,

@@ -1,5 +1,6 @@
 """Routes records to their tables, gives each its write time, and has them sent."""
 
+import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,8 @@ TABLE = "cassandra.table"
 
 # The server works on one part of a batch while the next is encoded.
 _PART = 500
+# After a pause a table may have been made again, and would take one type's bytes for another's.
+_PAUSE_SECONDS = 0.25
 
 
 class CassandraDestination(Destination[CassandraConfig]):
@@ -35,29 +38,36 @@ class CassandraDestination(Destination[CassandraConfig]):
             self._schema = Schema(session, config)
             self._sender = Sender(session, self._schema.keyspace, config.max_in_flight)
         self._check_named_tables()
+        self._idle_since = time.monotonic()
 
     def write(self, records: Batch) -> None:
         """A retry brings the same batch. It gets the same times, unless that would double lists."""
         times = write_times(records.metadata_values(READ_AT), self._last_time)
         try:
             with translating_errors():
+                if time.monotonic() - self._idle_since > _PAUSE_SECONDS:
+                    self._refresh_schema()
                 reasons = self._send(records, times, range(len(records)))
                 # A table, a column or a field of a user type may have come or gone meanwhile.
-                if reasons and self._schema.refresh():
-                    self._check_named_tables()
+                if reasons and self._refresh_schema():
                     self._last_time = times[-1]
                     reasons = self._send(records, times, sorted(reasons))
         except Retry:
             if self._schema.has_lists_in_use:
                 self._last_time = times[-1]
             raise
-        self._last_time = times[-1]
+        self._last_time, self._idle_since = times[-1], time.monotonic()
         if reasons:
             raise Reject(reasons, written=len(records))
 
     def teardown(self) -> None:
         if self._cluster:
             self._cluster.shutdown()
+
+    def _refresh_schema(self) -> bool:
+        if changed := self._schema.refresh():
+            self._check_named_tables()
+        return changed
 
     def _check_named_tables(self) -> None:
         """A fault in a table that the settings name is not the fault of any record."""
@@ -72,18 +82,17 @@ class CassandraDestination(Destination[CassandraConfig]):
         for start in range(0, len(indexes), _PART):
             part = indexes[start : start + _PART]
             for name, own in self._by_table(records.select(part), part, reasons):
-                self._send_to(
-                    name, with_fields(records.select(own)), own, select(times, own), reasons
-                )
+                parsed = with_fields(records.select(own))
+                self._send_to(name, parsed, own, select(times, own), reasons)
         return reasons | self._sender.finish()
 
     def _by_table(
         self, records: Batch, indexes: Sequence[int], reasons: dict[int, str]
     ) -> Iterator[tuple[str, Sequence[int]]]:
         names = list(records.metadata_values(TABLE))
-        unnamed = (
-            [i for i, name in enumerate(names) if not name] if any(names) else range(len(names))
-        )
+        unnamed: Sequence[int] = range(len(names))
+        if any(names):
+            unnamed = [index for index, name in enumerate(names) if not name]
         while unnamed:
             try:
                 rendered = self.config.table.render_each(records.select(unnamed))
@@ -126,20 +135,20 @@ class CassandraDestination(Destination[CassandraConfig]):
         self, groups: list[tuple[Group, Sequence[int]]], times: list[int]
     ) -> list[int]:
         """The times that `writeTime` gives. A delete that gives none keeps the usual one."""
-        keys = {}
+        rows = {}
         for group, shape in groups:
             options = group.table.options
             assert options.write_time
             texts = group.render(options.write_time)
-            for index, (text, key) in enumerate(zip(texts, group.keys(), strict=True)):
+            for index, (text, keys) in enumerate(zip(texts, group.keys(), strict=True)):
                 try:
                     if text and index not in group.problems:
                         times[shape[index]] = parse_write_time(text, options.write_time_unit)
-                        keys[shape[index]] = group.table.name, key
+                        rows[shape[index]] = [(group.table.name, key) for key in keys]
                     elif not group.deletes:
                         raise ValueError("is empty")
                 except ValueError as error:
                     group.problems.setdefault(index, f'"writeTime" {error}')
-        for index in sorted(keys):
-            times[index] = self._ties.nudge(keys[index], times[index])
+        for index in sorted(rows):
+            times[index] = self._ties.nudge(rows[index], times[index])
         return times

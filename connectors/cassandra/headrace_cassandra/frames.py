@@ -45,9 +45,8 @@ class EncodedBatch(BatchStatement):  # type: ignore[misc]
 
 def send_encoded(request: Any) -> None:
     if isinstance(batch := request.query, EncodedBatch):
-        request.message = _Message(
-            batch.batch_type, batch.encoded, request.message.consistency_level
-        )
+        consistency = request.message.consistency_level
+        request.message = _Message(batch.batch_type, batch.encoded, consistency)
 
 
 class _Message(BatchMessage):  # type: ignore[misc]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias, cast
 
 from headrace import Batch, Operation, Reject, Rows, Template
 from headrace.changes import BadRecord, is_full_image, resolve_keys
+from headrace.columns import is_uniform
 from headrace.record import Data, Fields
 from headrace.suggest import did_you_mean
 from headrace_cassandra.codecs import encode_column
@@ -60,8 +61,12 @@ class Group:
         if not self.deletes and is_full_image(records.metadata[0]):
             self._columns = dict.fromkeys(table.regular, [None] * len(records)) | self._columns
 
-    def keys(self) -> Iterator[tuple[Any, ...]]:
-        return zip(*(self._columns[column] for column in self.table.primary_key), strict=True)
+    def keys(self) -> Iterator[list[tuple[Any, ...]]]:
+        """For each record, the key of its row, and then the old key if it changes that."""
+        columns = (self._columns[name] for name in self.table.primary_key)
+        for index, key in enumerate(zip(*columns, strict=True)):
+            old = self._old_keys.get(index)
+            yield [key, tuple(old.values())] if old else [key]
 
     def render(self, template: Template) -> list[str | None]:
         """The template's output for each record. A delete may well lack what the template reads."""
@@ -93,9 +98,8 @@ class Group:
             if index not in self.problems:
                 (query,) = queries(table.delete(), [[v] for v in (stamps[index], *old.values())])
                 (partition,) = _partitions([[old[name]] for name in table.partition_key])
-                mutations.append(
-                    Mutation(indexes[index], query, partition, _ROW_BYTES + len(query))
-                )
+                size = _ROW_BYTES + len(query)
+                mutations.append(Mutation(indexes[index], query, partition, size))
         return mutations
 
     def _key_fields(self, found: set[str]) -> Columns:
@@ -119,44 +123,34 @@ class Group:
             if name == DROP or (only_key and column not in table.primary_key):
                 continue
             if column is None:
-                hint = (
-                    did_you_mean(name, table.types)
-                    or f'; to leave it out, set "columns.{field}" to -'
-                )
+                advice = f'; to leave it out, set "columns.{field}" to -'
+                hint = did_you_mean(name, table.types) or advice
                 raise BadRecord(f'field "{field}" has no column{hint}')
             if column in encoded:
                 raise BadRecord(f'field "{field}" is not the only one for the column "{column}"')
             encoded[column], problems = encode_column(table.codecs[column], values)
             for index, problem in problems.items():
-                self.problems.setdefault(
-                    index, f'field "{field}" ({table.types[column]}) {problem}'
-                )
+                reason = f'field "{field}" ({table.types[column]}) {problem}'
+                self.problems.setdefault(index, reason)
         return cast(Columns, encoded)
 
     def _primary_key(self, key: Columns, before: Columns, after: Columns) -> Columns:
-        names = self.table.primary_key
-        found = {
-            name: [part[name] for part in (key, before, after) if name in part] for name in names
-        }
-        if all(
-            same and None not in same[0] and same.count(same[0]) == len(same)
-            for same in found.values()
-        ):
+        names, parts = self.table.primary_key, (key, before, after)
+        found = {name: [part[name] for part in parts if name in part] for name in names}
+        if all(same and None not in same[0] and is_uniform(same) for same in found.values()):
             return {name: same[0] for name, same in found.items()}
         resolved = {name: [b""] * len(self._records) for name in names}
         for index in range(len(self._records)):
-            parts = (
-                {n: part[n][index] for n in names if n in part} for part in (key, before, after)
-            )
+            rows = ({name: part[name][index] for name in names if name in part} for part in parts)
+            row_key, row_before, row_after = rows
             try:
-                row_key, row_before, row_after = parts
                 new, old = resolve_keys(self._operation, row_key, row_before, row_after, names)
             except BadRecord as error:
                 self.problems.setdefault(index, str(error))
                 continue
             for name in names:
                 resolved[name][index] = new[name]
-            if old:
+            if old and self.table.identity(old) != self.table.identity(new):
                 self._old_keys[index] = old
         return cast(Columns, resolved)
 

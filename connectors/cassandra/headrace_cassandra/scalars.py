@@ -155,12 +155,8 @@ def _time(value: Any) -> bytes:
         hour, minute, second, nanosecond = map(int, (*fine.groups()[:3], fine[4].ljust(9, "0")))
     else:
         time = convert.to_time(value)
-        hour, minute, second, nanosecond = (
-            time.hour,
-            time.minute,
-            time.second,
-            time.microsecond * 1000,
-        )
+        hour, minute, second = time.hour, time.minute, time.second
+        nanosecond = time.microsecond * 1000
     return (((hour * 60 + minute) * 60 + second) * 10**9 + nanosecond).to_bytes(8)
 
 

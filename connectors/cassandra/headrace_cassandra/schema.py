@@ -1,13 +1,13 @@
 """The keyspace's tables as the cluster describes them, with statements prepared for them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from headrace import Fatal
 from headrace.changes import BadRecord
 from headrace.suggest import did_you_mean
-from headrace_cassandra.codecs import codec_for
+from headrace_cassandra.codecs import UserTypes, codec_for
 from headrace_cassandra.config import CassandraConfig, TableOptions
 from headrace_cassandra.names import match_name, quote
 from headrace_cassandra.scalars import Codec, scalar_codecs
@@ -32,6 +32,13 @@ class Table:
     def lists(self) -> set[str]:
         """The columns that gain their items again when a write is repeated with the same time."""
         return {column for column, cql in self.types.items() if cql.startswith("list<")}
+
+    def identity(self, key: Mapping[str, bytes]) -> list[Any]:
+        """Equal for keys of one row. In a clustering column, the decimals 1.0 and 1.00 are one."""
+        return [
+            key[name] if name in self.partition_key else self.codecs[name].order(key[name])
+            for name in self.primary_key
+        ]
 
     def insert(self, columns: Collection[str]) -> tuple[bytes, list[str]]:
         """A statement's id, and its columns: these, and any that earlier records had.
@@ -59,9 +66,8 @@ class Schema:
     def __init__(self, session: Any, config: CassandraConfig) -> None:
         self._session, self._config = session, config
         self._scalars = scalar_codecs(config.zone, config.allow_rounding)
-        keyspaces = [
-            row[0] for row in session.execute("SELECT keyspace_name FROM system_schema.keyspaces")
-        ]
+        rows = session.execute("SELECT keyspace_name FROM system_schema.keyspaces")
+        keyspaces = [row.keyspace_name for row in rows]
         if not (keyspace := match_name(config.keyspace, keyspaces)):
             hint = did_you_mean(config.keyspace, keyspaces)
             raise Fatal(f'the keyspace "{config.keyspace}" does not exist{hint}')
@@ -94,31 +100,29 @@ class Schema:
         if not (name := match_name(given, columns)):
             raise BadRecord(f'the table "{given}" does not exist{did_you_mean(given, columns)}')
         if name not in self._tables:
-            types = {row.column_name: row.type for row in columns[name]}
-            if "counter" in types.values():
-                raise BadRecord(
-                    f'the table "{name}" has counters, which a replay would add to twice'
-                )
-
-            def of_kind(kind: str) -> list[str]:
-                rows = sorted(columns[name], key=lambda row: row.position)
-                return [row.column_name for row in rows if row.kind == kind]
-
-            self._tables[name] = Table(
-                self._session,
-                name,
-                f"{quote(self.keyspace)}.{quote(name)}",
-                self._config.options_for(name),
-                types,
-                {
-                    column: codec_for(cql, self._scalars, user_types)
-                    for column, cql in types.items()
-                },
-                of_kind("partition_key"),
-                of_kind("partition_key") + of_kind("clustering"),
-                of_kind("regular"),
-            )
+            self._tables[name] = self._build(name, columns[name], user_types)
         return self._tables[name]
+
+    def _build(self, name: str, rows: list[Any], user_types: UserTypes) -> Table:
+        types = {row.column_name: row.type for row in rows}
+        if "counter" in types.values():
+            raise BadRecord(f'the table "{name}" has counters, which a replay would add to twice')
+
+        def of_kind(kind: str) -> list[str]:
+            ordered = sorted(rows, key=lambda row: row.position)
+            return [row.column_name for row in ordered if row.kind == kind]
+
+        return Table(
+            self._session,
+            name,
+            f"{quote(self.keyspace)}.{quote(name)}",
+            self._config.options_for(name),
+            types,
+            {column: codec_for(cql, self._scalars, user_types) for column, cql in types.items()},
+            partition_key=of_kind("partition_key"),
+            primary_key=of_kind("partition_key") + of_kind("clustering"),
+            regular=of_kind("regular"),
+        )
 
     def _query(self, what: str, table: str) -> Any:
         cql = f"SELECT {what} FROM system_schema.{table} WHERE keyspace_name = %s"

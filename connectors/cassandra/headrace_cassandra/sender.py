@@ -17,6 +17,10 @@ from headrace_cassandra.connection import blames_the_record
 from headrace_cassandra.frames import EncodedBatch, send_encoded
 from headrace_cassandra.mutations import Mutation
 
+_SETTINGS = (
+    "SELECT name, value FROM system_views.settings WHERE name IN "
+    "('batch_size_warn_threshold', 'batch_size_warn_threshold_in_kb', 'max_mutation_size')"
+)
 _SIZE = re.compile(r"(\d+) ?(B|KiB|MiB)?")
 _BYTES = {"B": 1, "KiB": 2**10, "MiB": 2**20}
 
@@ -79,9 +83,7 @@ class Sender:
             if not blames_the_record(error):
                 raise
             if len(mutations) == 1:
-                self._refused[mutations[0].record] = str(error).partition("message=")[2] or str(
-                    error
-                )
+                self._refused[mutations[0].record] = str(error).split("message=", 1)[-1]
             else:
                 for mutation in mutations:
                     self._start([mutation])
@@ -109,14 +111,7 @@ class Sender:
 
 def _server_settings(session: Any) -> dict[str, str]:
     with contextlib.suppress(cassandra.RequestValidationException):  # before 4.0, or not permitted
-        names = (
-            "'batch_size_warn_threshold', 'batch_size_warn_threshold_in_kb', 'max_mutation_size'"
-        )
-        return dict(
-            session.execute(
-                f"SELECT name, value FROM system_views.settings WHERE name IN ({names})"
-            )
-        )
+        return dict(session.execute(_SETTINGS))
     return {}
 
 

@@ -57,10 +57,15 @@ class TieBreaker:
     def __init__(self) -> None:
         self._latest: OrderedDict[Hashable, tuple[int, int]] = OrderedDict()
 
-    def nudge(self, key: Hashable, given: int) -> int:
-        before, used = self._latest.pop(key, (None, 0))
-        used = used + 1 if given == before else given
-        self._latest[key] = given, used
-        if len(self._latest) > _REMEMBERED_KEYS:
+    def nudge(self, rows: Sequence[Hashable], given: int) -> int:
+        """The time for one change, which touches two rows if it changes a key."""
+        used = given
+        for row in rows:
+            last_given, last_used = self._latest.pop(row, (None, 0))
+            if last_given == given:
+                used = max(used, last_used + 1)
+        for row in rows:
+            self._latest[row] = given, used
+        while len(self._latest) > _REMEMBERED_KEYS:
             self._latest.popitem(last=False)
         return used

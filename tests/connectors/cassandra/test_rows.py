@@ -1,6 +1,8 @@
+import time
+
 import pytest
 
-from headrace import Operation
+from headrace import Batch, Operation
 from headrace.client import PluginError
 from headrace.record import COLLECTION, IMAGE
 from tests.support.cassandra import change
@@ -39,6 +41,31 @@ def test_a_column_added_meanwhile_is_found(table, cql):
     cql.execute(f"DROP TABLE {target.name}")
     with pytest.raises(PluginError, match="does not exist"):
         target.write([change(after={"id": 3})])
+
+
+def test_a_table_that_is_made_again_with_other_types_gets_those(table, cql):
+    target = table("(id int PRIMARY KEY, v bigint)")
+    target.write([change(after={"id": 1, "v": 1})])
+    cql.execute(f"DROP TABLE {target.name}")
+    cql.execute(f"CREATE TABLE {target.name} (id int PRIMARY KEY, v double)")
+    time.sleep(0.3)
+    assert target.write([change(after={"id": 2, "v": 5})]) == [""]
+    assert target.select() == [(2, 5.0)]
+
+
+def test_a_key_that_is_only_spelled_anew_keeps_its_row(table):
+    target = table("(id int, price decimal, v int, PRIMARY KEY (id, price))")
+    before, after = {"id": 1, "price": "1.0", "v": 1}, {"id": 1, "price": "1.00", "v": 2}
+    assert not any(target.write([change(after=before), change(UPDATE, before=before, after=after)]))
+    assert target.select("id, v") == [(1, 2)]
+
+
+def test_a_full_socket_is_not_an_outage(table):
+    target = table("(id int PRIMARY KEY, v blob)")
+    rows = [change(after={"id": n, "v": bytes(40_000)}) for n in range(600)]
+    with target.in_process() as destination:
+        destination.write(Batch.of(rows))
+    assert len(target.select("id")) == len(rows)
 
 
 def test_keys(table):

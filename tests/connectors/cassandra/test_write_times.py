@@ -5,8 +5,6 @@ from cassandra import OperationTimedOut
 
 from headrace import Batch, Operation, Retry
 from headrace.record import READ_AT
-from headrace_cassandra.config import CassandraConfig
-from headrace_cassandra.destination import CassandraDestination
 from tests.support.cassandra import change
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers")]
@@ -44,27 +42,36 @@ def test_the_last_change_wins_within_one_millisecond_also_on_a_replay(table, kin
 
 def test_a_list_is_not_doubled_by_a_retry_or_a_given_time(table):
     target = table("(id int PRIMARY KEY, v list<int>)")
-    config = CassandraConfig.parse(target.settings)
-    destination = CassandraDestination()
-    destination.config = config
-    destination.configure(config)
-    destination.open()
     batch = Batch.of([change(after={"id": 1, "v": [1]}, metadata={READ_AT: str(time.time_ns())})])
-    finish = destination._sender.finish
+    with target.in_process() as destination:
+        finish = destination._sender.finish
 
-    def lose_the_answer():
-        finish()
-        destination._sender.finish = finish
-        raise OperationTimedOut
+        def lose_the_answer():
+            finish()
+            destination._sender.finish = finish
+            raise OperationTimedOut
 
-    destination._sender.finish = lose_the_answer
-    with pytest.raises(Retry):
+        destination._sender.finish = lose_the_answer
+        with pytest.raises(Retry):
+            destination.write(batch)
         destination.write(batch)
-    destination.write(batch)
-    destination.teardown()
     assert target.select() == [(1, [1])]
     timed = table("(id int PRIMARY KEY, v list<int>)", {"writeTime": "{{ .Metadata.at }}"})
     assert "would double" in timed.write(batch)[0]
+
+
+def test_a_changed_key_keeps_its_place_among_changes_that_share_a_given_time(table):
+    settings = {"writeTime": "{{ .Metadata.at }}", "writeTimeUnit": "ms"}
+    target, at = table("(id int PRIMARY KEY, v int)", settings), {"at": "1790000000000"}
+    records = [
+        change(CREATE, after={"id": 1, "v": 1}, metadata=at),
+        change(UPDATE, after={"id": 1, "v": 2}, metadata=at),
+        change(UPDATE, before={"id": 1}, after={"id": 2, "v": 3}, metadata=at),
+        change(UPDATE, before={"id": 3}, after={"id": 4, "v": 4}, metadata=at),
+        change(CREATE, after={"id": 3, "v": 5}, metadata=at),
+    ]
+    assert not any(target.write(records))
+    assert target.select() == [(2, 3), (3, 5), (4, 4)]
 
 
 def test_a_record_read_earlier_loses_to_one_read_later_by_another_host(table):
