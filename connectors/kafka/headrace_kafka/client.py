@@ -33,6 +33,11 @@ _REFUSED = re.compile(
     r"|certificate required|bad certificate|invalid_(token|client|scope|grant)|unauthorized_client",
     re.IGNORECASE,
 )
+_NOT_TEXT = r".*_cb|logger|on_commit|on_delivery|default\.topic\.config|delivery\.report\..*"
+
+
+def timed_out(reason: str) -> KafkaException:
+    return KafkaException(KafkaError(KafkaError._TIMED_OUT, reason))
 
 
 def check_properties(prefix: str, properties: Mapping[str, str]) -> None:
@@ -48,10 +53,12 @@ def check_properties(prefix: str, properties: Mapping[str, str]) -> None:
 
 def _judge(kind: type[Consumer | Producer], name: str, text: str) -> str | None:
     """Has librdkafka try one property, in a client that has no servers to contact."""
-    if re.fullmatch(r".*_cb|logger|on_commit|on_delivery|default\.topic\.config", name):
+    if re.fullmatch(_NOT_TEXT, name):
         return "cannot be set from text"
     if re.match(r"topic\.(?!metadata\.|blacklist$)", name):  # a second name for many others
         return 'must be written without "topic."'
+    if name.endswith(".ms") and not re.fullmatch(r"0|-?[1-9][0-9]*", text):
+        return "must be a whole number of milliseconds"  # librdkafka would read 45s as 45
     if name in ("bootstrap.servers", "metadata.broker.list"):
         return None
     warnings = logging.handlers.BufferingHandler(capacity=100)

@@ -34,6 +34,8 @@ _FROM_OTHER_TOOLS = {
     "*output.backupStream": 'only a destination has a "backup.topic"',
     "*output.backupSystem": 'set "backup.servers" and the other "backup." settings',
 }
+# librdkafka matches a pattern as POSIX does, and we as Python does. They disagree on these.
+_UNSHARED_SYNTAX = re.compile(r"\\\w|\(\?|\[:")
 _OURS_TO_SET = "Headrace sets this, so that no record is lost"
 _EARLIEST, _LATEST = ("earliest", "smallest", "beginning"), ("latest", "largest", "end")
 
@@ -130,18 +132,19 @@ class KafkaSourceConfig(Shared, SourceConfig):
             yield "topics", 'is required, unless there is a "topicPattern" or "env" picks some'
         if not all(map(TOPIC_NAME.fullmatch, self.topics)):
             yield "topics", f'{TOPIC_RULE}; for a pattern, use "topicPattern"'
-        try:
-            re.compile(self.topic_pattern)
-        except re.error as error:
-            yield "topicPattern", f"is not a regular expression: {error}"
+        if found := _UNSHARED_SYNTAX.search(self.topic_pattern):
+            yield "topicPattern", f"cannot have {found[0]}; use plain groups, and sets like [0-9]"
+        else:
+            try:
+                re.compile(self.topic_pattern)
+            except re.error as error:
+                yield "topicPattern", f"is not a regular expression: {error}"
         if self.consumer.get("group.id", self.group) != self.group:
             yield "consumer.group.id", 'differs from "groupID"'
         starts = _EARLIEST if self.read_from_beginning else _EARLIEST + _LATEST
         if self.consumer.get("auto.offset.reset", starts[0]) not in starts:
-            yield (
-                "consumer.auto.offset.reset",
-                'must be earliest or latest, as "readFromBeginning" says',
-            )
+            problem = 'must be earliest or latest, as "readFromBeginning" says'
+            yield "consumer.auto.offset.reset", problem
         for name in ("enable.auto.commit", "enable.auto.offset.store", "enable.partition.eof"):
             if self.consumer.get(name, "false").lower() != "false":
                 yield f"consumer.{name}", _OURS_TO_SET
@@ -241,10 +244,8 @@ class KafkaDestinationConfig(Shared, DestinationConfig):
         yield from _check_producer(self.producer)
         if self.environments and self.topic is BY_COLLECTION:
             yield "env", f'must be one of {", ".join(self.environments)}, or set "topic"'
-        for name, topic in (
-            ("topic", self.topic),
-            ("backup.topic", self.backup and self.backup.topic),
-        ):
+        topics = {"topic": self.topic, "backup.topic": self.backup and self.backup.topic}
+        for name, topic in topics.items():
             if topic and topic.constant is not None and not TOPIC_NAME.fullmatch(topic.constant):
                 yield name, TOPIC_RULE
         if self.acks == "none":

@@ -6,6 +6,8 @@ from headrace import Config, Problems, Secret, setting
 
 SECRET_PROPERTIES = r"password|secret|key\.pem|jaas|oauthbearer\.config|private\.key"
 
+Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
+
 
 class OAuth(Config):
     token_url: str = setting("For OAUTHBEARER: where tokens come from.")
@@ -24,9 +26,7 @@ class Connection(Config):
     client_cert: str = setting("A client certificate, as PEM text.", default="")
     client_key: Secret | None = setting("Its key, as PEM text.", default=None)
     insecure_skip_verify: bool = setting("Whether to trust any certificate.", default=False)
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] | None = (
-        setting("How to log in.", default=None)
-    )
+    sasl_mechanism: Mechanism | None = setting("How to log in.", default=None)
     sasl_username: str = setting("For PLAIN and SCRAM.", default="")
     sasl_password: Secret | None = setting("For PLAIN and SCRAM.", default=None)
     oauth: OAuth | None = setting("For OAUTHBEARER.", default=None)
@@ -70,10 +70,8 @@ class Connection(Config):
         if bool(self.client_cert) != bool(self.client_key):
             yield "clientKey", 'is needed with "clientCert", and only then'
         by_password = self.sasl_mechanism not in (None, "OAUTHBEARER")
-        for name, given in (
-            ("saslUsername", self.sasl_username),
-            ("saslPassword", self.sasl_password),
-        ):
+        login = {"saslUsername": self.sasl_username, "saslPassword": self.sasl_password}
+        for name, given in login.items():
             if bool(given) != by_password:
                 yield name, 'is needed when "saslMechanism" is PLAIN or SCRAM, and only then'
         if bool(self.oauth) != (self.sasl_mechanism == "OAUTHBEARER"):

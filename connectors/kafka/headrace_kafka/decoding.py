@@ -21,9 +21,8 @@ from headrace_kafka.config import KafkaSourceConfig
 class Decoder:
     def __init__(self, config: KafkaSourceConfig, group: str) -> None:
         self._group = group
-        self._only_topic = (
-            config.topics[0] if len(config.topics) == 1 and not config.topic_pattern else None
-        )
+        has_one_topic = len(config.topics) == 1 and not config.topic_pattern
+        self._only_topic = config.topics[0] if has_one_topic else None
         readers: dict[str, Callable[[bytes], Any]] = {
             "text": _text,
             "json": _json,
@@ -34,17 +33,13 @@ class Decoder:
 
             avro = FramedAvro(config.registry)
             readers["avro"] = lambda data: _as_data(avro.decode(data))
-        self._read_key, self._read_value = (
-            readers.get(config.key_format),
-            readers.get(config.value_format),
-        )
+        self._read_key = readers.get(config.key_format)
+        self._read_value = readers.get(config.value_format)
         self._whole_records = config.value_format == "opencdc"
 
     def decode(self, messages: list[Message], read_at: int) -> Batch:
-        count = len(messages)
-        topics: Any = (
-            [self._only_topic] * count if self._only_topic else list(map(Message.topic, messages))
-        )
+        count, only = len(messages), self._only_topic
+        topics: Any = [only] * count if only else list(map(Message.topic, messages))
         problems: dict[int, str] = {}
         metadata: dict[str, Sequence[Any]] = {
             COLLECTION: topics,
@@ -151,19 +146,14 @@ def _unwrap(envelope: Record) -> Record:
 
 
 def _unreadable(record: Record, message: Message, problem: str) -> Record:
-    topic, partition, offset, key = (
-        message.topic(),
-        message.partition(),
-        message.offset(),
-        message.key(),
-    )
+    topic, partition, offset = message.topic(), message.partition(), message.offset()
     metadata = record.metadata | {
         COLLECTION: f"{topic}_unreadable",
         "kafka.topic": str(topic),
         "kafka.partition": str(partition),
         "kafka.offset": str(offset),
     }
-    if key is not None:
+    if (key := message.key()) is not None:
         metadata["kafka.key"] = base64.b64encode(key).decode()
     reason = f"topic {topic}, partition {partition}, offset {offset}: {problem}"
     return Record.unreadable(record.position, message.value() or b"", reason, metadata)

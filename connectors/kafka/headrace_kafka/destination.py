@@ -70,10 +70,8 @@ class KafkaDestination(Destination[KafkaDestinationConfig]):
         if self._on_backup or not (backup := self.config.backup):
             self._use_backup = False  # with both down, each is tried in turn
             return
-        now, patience = time.monotonic(), backup.after.total_seconds()
+        now = time.monotonic()
         self._down_since = self._down_since or now
-        if now - self._down_since >= patience:
-            log.warning(
-                "the primary has been down for %.0f s; using the backup", now - self._down_since
-            )
+        if (down_for := now - self._down_since) >= backup.after.total_seconds():
+            log.warning("the primary has been down for %.0f s; using the backup", down_for)
             self._use_backup = True

@@ -28,6 +28,10 @@ class Encoder:
     def __init__(self, config: KafkaDestinationConfig) -> None:
         self._config = config
         self._avro = None
+        self._parts = {
+            "key": (config.key_format, config.key_schema),
+            "value": (config.value_format or "bytes", config.value_schema),
+        }
         whole = config.value_format in (None, "opencdc") and config.format_name != "payload"
         self._format = config.record_format if whole else None
         if config.registry:
@@ -35,39 +39,26 @@ class Encoder:
             from headrace_kafka.registry import FramedAvro  # slow to import
 
             self._avro = FramedAvro(config.registry)
-            for name, text in (
-                ("key.schema", config.key_schema),
-                ("value.schema", config.value_schema),
-            ):
+            for part, (_, text) in self._parts.items():
                 try:
-                    _ = text and AvroSchema(text)
+                    if text:
+                        AvroSchema(text)
                 except ValueError as error:
-                    raise ConfigError({name: f"is {error}"}) from None
+                    raise ConfigError({f"{part}.schema": f"is {error}"}) from None
 
     def encode(self, records: Batch, topic: Template) -> Messages:
         """Raises Reject."""
         config = self._config
         topics = topic.render_each(records)
         if bad := {name for name in set(topics) if not TOPIC_NAME.fullmatch(name)}:
-            raise Reject(
-                {index: _bad_topic(name) for index, name in enumerate(topics) if name in bad}
-            )
+            raise Reject({i: _bad_topic(name) for i, name in enumerate(topics) if name in bad})
         all_headers, problems = headers.from_records(records)
-        keys = self._part(
-            "key", config.key_format, config.key_schema, _sorted(records.keys), topics, problems
-        )
+        keys = self._part("key", _sorted(records.keys), topics, problems)
         values: Sequence[bytes | None]
         if self._format:
             values = self._format.encode(records)
         else:
-            values = self._part(
-                "value",
-                config.value_format or "bytes",
-                config.value_schema,
-                records.afters,
-                topics,
-                problems,
-            )
+            values = self._part("value", records.afters, topics, problems)
             if Operation.DELETE in records.operations or None in values:
                 # Only a delete is a tombstone, which makes a compacted topic forget the key.
                 pairs = zip(records.operations, values, strict=True)
@@ -78,14 +69,9 @@ class Encoder:
         return Messages(topics, keys, values, all_headers, timestamps)
 
     def _part(
-        self,
-        part: str,
-        kind: str,
-        schema: str,
-        column: Sequence[Data],
-        topics: list[str],
-        problems: dict[int, str],
+        self, part: str, column: Sequence[Data], topics: list[str], problems: dict[int, str]
     ) -> Sequence[bytes | None]:
+        kind, schema = self._parts[part]
         if is_blank(column):
             return [None] * len(column)
         spelled = column if kind == "avro" else _as_bytes(column)
@@ -103,9 +89,8 @@ class Encoder:
     def _check(self, data: Any, kind: str, subject: str, schema: str) -> bytes:
         if self._avro and kind == "avro":
             header, writer = self._avro.writer(subject, schema)
-            return header + writer.encode(
-                writer.from_raw(data) if isinstance(data, bytes) else data
-            )
+            value = writer.from_raw(data) if isinstance(data, bytes) else data
+            return header + writer.encode(value)
         if kind == "text":
             convert.to_str(data)
         else:

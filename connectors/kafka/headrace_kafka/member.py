@@ -11,13 +11,14 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from headrace import Fatal
 from headrace.source import Outlet
-from headrace_kafka.client import Watch
+from headrace_kafka.client import Watch, timed_out
 from headrace_kafka.config import KafkaSourceConfig
 from headrace_kafka.offsets import Offsets
 from headrace_kafka.position import Partition
 
 log = logging.getLogger(__name__)
 
+_COOPERATIVE = "cooperative-sticky"
 _SESSION_MS = 10_000
 _JOIN_SECONDS = 120
 _DRAIN_SECONDS = 30
@@ -36,10 +37,8 @@ class Member:
     def __init__(self, config: KafkaSourceConfig, group: str, outlet: Outlet) -> None:
         self._config, self._group, self._outlet = config, group, outlet
         properties = _properties(config, group)
-        self._cooperative = (
-            properties.get("partition.assignment.strategy", "cooperative-sticky")
-            == "cooperative-sticky"
-        )
+        strategy = properties.get("partition.assignment.strategy", _COOPERATIVE)
+        self._cooperative = strategy == _COOPERATIVE
         session_seconds = int(properties.get("session.timeout.ms", _SESSION_MS)) / 1000
         self._lease_seconds = session_seconds / 2
         self.watch = Watch()
@@ -59,16 +58,12 @@ class Member:
         existing = self.watch.reach(self._consumer).topics
         names = {*config.topics}
         if config.topic_pattern:
-            names |= {
-                n for n in existing if re.fullmatch(config.topic_pattern, n) and n[:2] != "__"
-            }
+            matching = filter(re.compile(config.topic_pattern).fullmatch, existing)
+            names |= {name for name in matching if not name.startswith("__")}
         for name in sorted(names - existing.keys()):
-            log.warning(
-                'the topic "%s" does not exist yet, or may not be seen; waiting for it', name
-            )
-        partitions = [
-            (n, number) for n in names & existing.keys() for number in existing[n].partitions
-        ]
+            log.warning('waiting for the topic "%s", which does not exist or may not be seen', name)
+        found = names & existing.keys()
+        partitions = [(name, number) for name in found for number in existing[name].partitions]
         self._unsettled, self._first_start = partitions, first_start
         pattern = [f"^({config.topic_pattern})$"] if config.topic_pattern else []
         self._consumer.subscribe(
@@ -81,9 +76,7 @@ class Member:
         while partitions and not self._joined:
             self.poll(1, 0.02)
             if time.monotonic() > deadline:
-                raise KafkaException(
-                    KafkaError(KafkaError._TIMED_OUT, "the group did not take us in")
-                )
+                raise timed_out("the group did not take us in")
 
     def poll(self, limit: int, timeout: float) -> None:
         """Adds to `held`, and serves rebalances. It waits only for the first message."""
@@ -96,12 +89,7 @@ class Member:
         self.held += polled
         if self._rebalanced:  # what was fetched under the old assignment may no longer be ours
             self._rebalanced = False
-            starts: dict[Any, int] = self.offsets.next
-            self.held = [
-                m
-                for m in self.held
-                if (m.offset() or 0) >= starts.get((m.topic(), m.partition()), math.inf)
-            ]
+            self.held = list(filter(self._is_due, self.held))
         if self.watch.brokers_down:  # which it also says when idle connections were closed
             self.watch.brokers_down = False
             self._consumer.list_topics(timeout=2)
@@ -136,6 +124,11 @@ class Member:
     def leave(self) -> None:
         self._closing = True
         self.offsets.commit_and_close(_CLOSE_SECONDS)
+
+    def _is_due(self, message: Message) -> bool:
+        """Whether its partition is ours, and has not been acked past it."""
+        place: Any = message.topic(), message.partition()
+        return (message.offset() or 0) >= self.offsets.next.get(place, math.inf)
 
     def _is_a_notice(self, message: Message) -> bool:
         if not (error := message.error()):
@@ -181,12 +174,9 @@ class Member:
         self._on_lost(consumer, revoked)
 
     def _on_lost(self, consumer: Consumer, lost: list[TopicPartition]) -> None:
-        gone = set(_names(lost))
         self._rebalanced = True
-        self.offsets.give_up(gone)
-        self.held = [
-            message for message in self.held if (message.topic(), message.partition()) not in gone
-        ]
+        self.offsets.give_up(_names(lost))
+        self.held = list(filter(self._is_due, self.held))
 
 
 def _names(partitions: list[TopicPartition]) -> list[Partition]:
@@ -212,7 +202,7 @@ def _properties(config: KafkaSourceConfig, group: str) -> dict[str, Any]:
     if config.consumer.get("group.protocol", "classic") == "classic":
         session_ms = int(config.consumer.get("session.timeout.ms", _SESSION_MS))
         defaults |= {
-            "partition.assignment.strategy": "cooperative-sticky",
+            "partition.assignment.strategy": _COOPERATIVE,
             "session.timeout.ms": session_ms,
             "heartbeat.interval.ms": min(1000, session_ms // 4),
         }

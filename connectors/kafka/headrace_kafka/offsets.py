@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from headrace_kafka.client import REQUEST_SECONDS
+from headrace_kafka.client import REQUEST_SECONDS, timed_out
 from headrace_kafka.config import KafkaSourceConfig
 from headrace_kafka.position import Partition
 
@@ -22,6 +22,11 @@ class Offsets:
         self._consumer, self._config = consumer, config
         self.next: dict[Partition, int] = {}
         """For each partition held, the offset that follows the acked ones."""
+        self.handed_out = 0
+        """How many records the source has returned."""
+        self._acked = 0
+        self._given_up_at: dict[Partition, int] = {}
+        """What `handed_out` was when a partition was last given up."""
         self._background = ThreadPoolExecutor(1)
         """For the calls that take no timeout, and can hang while the brokers are down."""
         self._uncommitted = 0
@@ -50,34 +55,35 @@ class Offsets:
     def give_up(self, partitions: Iterable[Partition]) -> None:
         for partition in partitions:
             self.next.pop(partition, None)
+            self._given_up_at[partition] = self.handed_out
 
     def acknowledge(self, last: Mapping[Partition, int], count: int) -> None:
-        """Late acks for a partition that has moved are dropped; its new holder reads them again."""
+        """Late acks for a partition that has moved are dropped; its new holder reads them again.
+
+        That may be this member. If they counted, a stop in mid-replay would leave old values last.
+        """
         for partition in last.keys() & self.next.keys():
-            self.next[partition] = max(self.next[partition], last[partition] + 1)
+            if self._acked >= self._given_up_at.get(partition, 0):
+                self.next[partition] = max(self.next[partition], last[partition] + 1)
+        self._acked += count
         self._uncommitted += count
         self.commit_if_due()
 
     def catch_up(self) -> None:
         """With nothing unacked, moves past transaction markers, which are never delivered."""
-        read = self._consumer.position(_as_list(self.next))
-        last = {
-            (p.topic, p.partition): p.offset - 1
-            for p in read
-            if p.offset > self.next[p.topic, p.partition]
-        }
-        self.acknowledge(last, len(last))
+        if self._acked < self.handed_out:
+            return
+        for read in self._consumer.position(_as_list(self.next)):
+            if read.offset > self.next[read.topic, read.partition]:
+                self.next[read.topic, read.partition] = read.offset
+                self._uncommitted += 1
 
     def commit_if_due(self) -> None:
-        config = self._config
-        overdue = (
-            time.monotonic() - self._committed_at >= config.commit_offsets_delay.total_seconds()
-        )
-        if (
-            self.next
-            and self._uncommitted
-            and (overdue or self._uncommitted >= config.commit_offsets_size)
-        ):
+        if not (self.next and self._uncommitted):
+            return
+        delay, size = self._config.commit_offsets_delay, self._config.commit_offsets_size
+        waited = time.monotonic() - self._committed_at
+        if self._uncommitted >= size or waited >= delay.total_seconds():
             self._uncommitted, self._committed_at = 0, time.monotonic()
             self._consumer.commit(offsets=_as_list(self.next), asynchronous=True)
 
@@ -92,9 +98,7 @@ class Offsets:
         try:
             self._background.submit(self.commit).result(REQUEST_SECONDS)
         except TimeoutError:
-            raise KafkaException(
-                KafkaError(KafkaError._TIMED_OUT, "a commit was not answered")
-            ) from None
+            raise timed_out("a commit was not answered") from None
 
     def commit_and_close(self, seconds: float) -> None:
         """Goes on in the background if it takes longer."""

@@ -79,15 +79,14 @@ class Cluster:
         self._reports[:] = [None] * count
         self._callbacks += map(self._callback, range(len(self._callbacks), count))
         produce: Any = self._producer.produce
-        for topic, key, value, headers, timestamp, report in zip(
-            *messages, self._callbacks, strict=False
-        ):
+        rows = zip(*messages, self._callbacks, strict=False)
+        for topic, key, value, headers, timestamp, report in rows:
             while True:
                 try:
                     produce(topic, value, key, _ANY_PARTITION, report, None, timestamp, headers)
                 except BufferError:
                     if len(self._producer):
-                        self._producer.flush(0.005)
+                        self._wait_for_room()
                         continue
                     report(KafkaError(KafkaError.MSG_SIZE_TOO_LARGE), None)
                 except KafkaException as error:
@@ -96,6 +95,13 @@ class Cluster:
         if self._producer.flush(self._patience):
             raise Outage(_NO_REPORT, 0, {})  # a late report must not be taken for another's
         return self._reports.copy()
+
+    def _wait_for_room(self) -> None:
+        """Ends at an outage, or each queueful of messages would take its own time to fail."""
+        self._producer.flush(0.005)
+        for error in filter(None, self._reports):
+            if error.code() not in _RECORD_FAULTS:
+                raise Outage(error, 0, {})
 
     def _callback(self, index: int) -> Callable[..., None]:
         reports = self._reports
@@ -134,11 +140,9 @@ class Cluster:
 
 def _defaults(config: KafkaDestinationConfig) -> dict[str, Any]:
     # Without idempotence, only one request at a time keeps the order through retries.
-    safety = (
-        {"enable.idempotence": True} if config.acks == "all" else {"acks": 1, "max.in.flight": 1}
-    )
+    leader_only = {"acks": 1, "max.in.flight": 1}
     return {
-        **safety,
+        **({"enable.idempotence": True} if config.acks == "all" else leader_only),
         "partitioner": "murmur2_random",  # Java's, so that a key's messages meet in one partition
         "compression.type": config.compression,
         "message.max.bytes": config.batch_bytes,

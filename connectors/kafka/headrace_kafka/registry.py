@@ -13,6 +13,7 @@ from headrace import Fatal, Retry
 from headrace.formats.avro import AvroSchema
 from headrace_kafka.config import Registry
 
+_LARGEST_ID = 2**31 - 1
 _SCHEMA_NOT_FOUND = 40403
 _SUBJECT_NOT_FOUND = 40401
 
@@ -36,17 +37,14 @@ class FramedAvro:
     def decode(self, data: bytes) -> Any:
         header = data[:5]
         if header not in self._by_id:
-            if len(header) < 5 or header[0]:
+            number = int.from_bytes(header)
+            if len(header) < 5 or number > _LARGEST_ID:
                 raise ValueError("does not start with a schema's id")
             try:
                 with _translating_errors(_SCHEMA_NOT_FOUND):
-                    self._by_id[header] = self._parse(
-                        self._client.get_schema(int.from_bytes(header))
-                    )
+                    self._by_id[header] = self._parse(self._client.get_schema(number))
             except ValueError as error:
-                raise ValueError(
-                    f"has the schema {int.from_bytes(header)}, which {error}"
-                ) from None
+                raise ValueError(f"has the schema {number}, which {error}") from None
         return self._by_id[header].decode(data, 5)
 
     def writer(self, subject: str, text: str) -> tuple[bytes, AvroSchema]:
@@ -62,9 +60,8 @@ class FramedAvro:
                         number, schema = latest.schema_id or 0, latest.schema
                     self._by_subject[subject] = number.to_bytes(5), self._parse(schema)
             except ValueError as error:
-                raise Fatal(
-                    f'the subject "{subject}" {error}; register an Avro schema, or set one'
-                ) from None
+                advice = "register an Avro schema, or set one"
+                raise Fatal(f'the subject "{subject}" {error}; {advice}') from None
         return self._by_subject[subject]
 
     def _parse(self, schema: Schema) -> AvroSchema:

@@ -29,7 +29,7 @@ class KafkaSource(Source[KafkaSourceConfig]):
         group = resolve_group(self.config.group, stored, self.context)
         self._decoder = Decoder(self.config, group)
         self._member = Member(self.config, group, self.outlet)
-        self._unacked = 0
+        self._has_failed = False
         try:
             with self._kafka() as member:
                 member.join(first_start=not (position or self._has_started))
@@ -51,13 +51,12 @@ class KafkaSource(Source[KafkaSourceConfig]):
                 return []
             read_at = member.prove()
             messages, member.held = member.held, []
-        self._unacked += len(messages)
+            member.offsets.handed_out += len(messages)
         return self._decoder.decode(messages, read_at)
 
     def ack(self, positions: Sequence[bytes]) -> None:
         last = last_offsets(positions)
         count = len(positions) - (("", 0) in last)  # a checkpoint has no topic
-        self._unacked -= count
         with self._kafka() as member:
             member.offsets.acknowledge(last, count)
 
@@ -65,7 +64,7 @@ class KafkaSource(Source[KafkaSourceConfig]):
         with self._kafka() as member:
             if time.monotonic() - self._last_read > _STALLED_SECONDS:
                 member.stay()
-            if not (self._unacked or member.held):
+            if not (self._has_failed or member.held):
                 member.offsets.catch_up()
             member.offsets.commit_if_due()
 
@@ -80,7 +79,7 @@ class KafkaSource(Source[KafkaSourceConfig]):
         try:
             yield self._member
         except Exception as error:
-            self._unacked += 1  # messages may have been dropped, so never catch up again
+            self._has_failed = True  # messages may have been dropped, so never catch up again
             if isinstance(error, KafkaException):
                 self._member.watch.fail(error.args[0])
             raise

@@ -115,14 +115,14 @@ def test_avro_goes_out_and_comes_back(kafka, registry, source, destination):
     inline = json.loads(json.dumps(ORDER).replace('"Money"', json.dumps(MONEY)))
     assert fastavro.schemaless_reader(io.BytesIO(first.value()[5:]), inline) == row
 
-    produce(kafka, topic, [b"plain", b"\0\0\0\0\x63", first.value()[:-2], first.value() + b"\0"])
+    whole = first.value()
+    produce(kafka, topic, [b"plain", b"\0\x80\0\0\0", b"\0\0\0\0\x63", whole[:-2], whole + b"\0"])
     registry.outages = 2
-    created, deleted, *bad = source(topic, registry.settings).read(6)
+    created, deleted, *bad = source(topic, registry.settings).read(7)
     assert (created.key, created.after, deleted.operation) == (b"k", row, Operation.DELETE)
-    reasons = ("a schema's id", "schema 99, which is not in the", "does not match", "is longer")
-    assert [reason in r.metadata[ERROR] for r, reason in zip(bad, reasons, strict=True)] == [
-        True
-    ] * 4
+    reasons = ("schema's id", "schema's id", "99, which is not in the", "not match", "is longer")
+    for record, reason in zip(bad, reasons, strict=True):
+        assert reason in record.metadata[ERROR]
 
 
 def test_faults_of_the_registry_are_not_faults_of_a_record(kafka, registry, source, destination):

@@ -1,4 +1,5 @@
 import json
+import time
 from decimal import Decimal
 
 import pytest
@@ -7,6 +8,9 @@ from confluent_kafka.admin import ConfigResource
 from headrace import Operation, Record
 from headrace.client import PluginError
 from headrace.record import COLLECTION, CREATED_AT, READ_AT
+from headrace_kafka.config import KafkaDestinationConfig
+from headrace_kafka.encoding import Messages
+from headrace_kafka.producer import Cluster, Outage
 from tests.support.kafka import messages, produce
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers")]
@@ -139,6 +143,16 @@ def test_a_tiny_local_queue_loses_nothing(kafka, destination):
     assert not any(writer.write([record(after=b"%d" % n) for n in range(10_000)]))
     writer.kill()
     assert [int(message.value()) for message in messages(kafka, topic)] == list(range(10_000))
+
+
+def test_an_outage_behind_a_full_local_queue_shows_after_one_timeout(kafka, group):
+    config = KafkaDestinationConfig.parse({"servers": kafka.address, "deliveryTimeout": "100ms"})
+    own = {"queue.buffering.max.messages": "1", "allow.auto.create.topics": "false"}
+    cluster, started = Cluster(config, config, own), time.monotonic()
+    with pytest.raises(Outage):
+        cluster.write(Messages(*([part] * 30 for part in (group, None, b"v", None, 0))))
+    cluster.close()
+    assert time.monotonic() - started < 10
 
 
 def test_json_and_text_are_checked(kafka, destination):

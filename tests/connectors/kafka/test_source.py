@@ -233,14 +233,17 @@ def test_other_group_protocols(kafka, source, group, protocol):
 
 
 def test_a_long_stall_does_not_cost_the_membership(kafka, source, caplog, monkeypatch):
-    topic = kafka.new_topic()
-    produce(kafka, topic, [b"%06d" % n + b" " * 1000 for n in range(20_000)])
+    topic = kafka.new_topic(4)  # so that some are paused before anything is read from them
+    padded = ({"value": b"%06d" % n + b" " * 1000, "partition": n % 3} for n in range(20_000))
+    produce(kafka, topic, padded)
     gate, pump = threading.Event(), RunningSource._pump
     monkeypatch.setattr(RunningSource, "_pump", lambda self: (gate.wait(), pump(self)))
     reader = source(topic, {"consumer.max.poll.interval.ms": 2500})
     time.sleep(7.5)
     gate.set()
-    assert [int(record.after) for record in reader.read(20_000)] == list(range(20_000))
+    found = [int(record.after) for record in reader.read(20_000)]
+    for partition in range(3):
+        assert [n for n in found if n % 3 == partition] == list(range(partition, 20_000, 3))
     assert "trying again" not in caplog.text
 
 
