@@ -3,7 +3,7 @@ import contextlib
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.services import Cassandra, Kafka, Postgres
+from tests.services import Cassandra, Kafka, Mongo, Postgres
 from tests.services.cassandra import new_keyspace
 from tests.support.host import Workspace
 
@@ -66,3 +66,14 @@ def own_postgres():
 @pytest.fixture(scope="session")
 def postgres(request):
     return Postgres.existing() or request.getfixturevalue("own_postgres")
+
+
+@pytest.fixture(scope="session")
+def own_mongo():
+    with Mongo() as service:
+        yield service
+
+
+@pytest.fixture(scope="session")
+def mongo(request):
+    return Mongo.existing() or request.getfixturevalue("own_mongo")
