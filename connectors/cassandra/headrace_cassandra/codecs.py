@@ -8,9 +8,9 @@ from itertools import cycle
 from types import NoneType
 from typing import Any
 
+from headrace.sql.names import match_name
 from headrace.values import convert
 from headrace_cassandra.frames import INT, NULL
-from headrace_cassandra.names import match_name
 from headrace_cassandra.scalars import Codec, signed, unsigned_vint
 
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|\'[^\']*\'|\w+|\S')

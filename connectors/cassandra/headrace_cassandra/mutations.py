@@ -9,11 +9,11 @@ from headrace import Batch, Operation, Reject, Rows, Template
 from headrace.changes import BadRecord, is_full_image, resolve_keys
 from headrace.columns import is_uniform
 from headrace.record import Data, Fields
+from headrace.sql.names import match_name
 from headrace.suggest import did_you_mean
 from headrace_cassandra.codecs import encode_column
 from headrace_cassandra.config import DROP
 from headrace_cassandra.frames import INT, SHORT, Column, queries
-from headrace_cassandra.names import match_name
 from headrace_cassandra.scalars import signed
 from headrace_cassandra.schema import Table
 from headrace_cassandra.times import parse_ttl

@@ -6,10 +6,10 @@ from typing import Any
 
 from headrace import Fatal
 from headrace.changes import BadRecord
+from headrace.sql.names import match_name, quote
 from headrace.suggest import did_you_mean
 from headrace_cassandra.codecs import UserTypes, codec_for
 from headrace_cassandra.config import CassandraConfig, TableOptions
-from headrace_cassandra.names import match_name, quote
 from headrace_cassandra.scalars import Codec, scalar_codecs
 
 

@@ -3,78 +3,36 @@
 It takes only records for which that gives the same table as writing them one by one.
 """
 
-from collections.abc import Iterator, Sequence
-from itertools import chain, groupby, repeat
-from typing import Any, NamedTuple, TypeAlias, cast
+from collections.abc import Sequence
+from typing import cast
 
 from headrace import Batch, Operation, Rows
-from headrace.changes import Change, fold, group_by_shape, is_full_image
-from headrace.columns import DelimitedRows, group_indexes, is_blank
+from headrace.changes import group_by_shape, is_full_image
+from headrace.columns import DelimitedRows, is_blank
 from headrace.record import Data, Fields
+from headrace.sql.plan import Order, plan
+from headrace.sql.shapes import Columns, Irregular, Shape
 from headrace_sqlite import statements
-from headrace_sqlite.schema import (
-    RAW_KEY,
-    RAW_PAYLOAD,
-    Schema,
-    check_distinct,
-    fold_case,
-)
-from headrace_sqlite.values import Affinity, convert_column, from_raw
-
-Columns: TypeAlias = dict[str, Sequence[Any]]
-
-
-class Irregular(Exception):
-    """Some record needs attention of its own."""
-
-
-class _Group(NamedTuple):
-    """Records of one shape, with the table's names and values."""
-
-    key_columns: tuple[str, ...]
-    columns: Columns
-    deletes: bool
-    full_image: bool
-
-    def keys(self) -> Iterator[tuple[Any, ...]]:
-        return zip(*(self.columns[column] for column in self.key_columns), strict=True)
-
-    def changes(self) -> Iterator[Change]:
-        keys = self.keys() if self.key_columns else repeat(())
-        return map(Change, keys, repeat(None) if self.deletes else Rows(self.columns))
+from headrace_sqlite.schema import RAW_KEY, RAW_PAYLOAD, Schema, check_distinct, fold_case
+from headrace_sqlite.values import Affinity, from_raw
 
 
 def write(schema: Schema, name: str, records: Batch) -> None:
     """Raises Irregular, BadRecord or an SQLite error, possibly after changing something."""
-    shapes = group_by_shape(records)
-    if len(shapes) == 1 and _write_text(schema, name, records):
+    places = group_by_shape(records)
+    if len(places) == 1 and _write_text(schema, name, records):
         return
-    groups = [_group(schema, name, records.select(indexes)) for indexes in shapes]
-    table, key_columns = schema.find(name), groups[0].key_columns
+    shapes = [_prepare(schema, name, records.select(indexes)) for indexes in places]
+    table = schema.find(name)
     assert table
-    for group, indexes in zip(groups, shapes, strict=True):
-        if group.key_columns != key_columns:
-            raise Irregular
-        if group.full_image and not group.deletes:
-            group.columns.update(dict.fromkeys(table.others(group.columns), [None] * len(indexes)))
-
-    if len(groups) == 1 or not (key_columns or table.has_rules):
-        for group in groups:
-            if group.deletes:
-                statements.delete(schema.db, name, key_columns, group.keys())
-            else:
-                statements.upsert(schema.db, name, key_columns, Rows(group.columns))
-        return
-
-    by_index = dict(zip(chain(*shapes), chain(*map(_Group.changes, groups)), strict=True))
-    changes = list(map(by_index.__getitem__, range(len(records))))
-    for run in _in_order(changes) if table.has_rules else _folded(changes):
-        if run[0].fields is None:
-            statements.delete(schema.db, name, key_columns, (change.key for change in run))
+    runs = [shape.checked(table) for shape in shapes]
+    # SQLite takes a statement's rows one by one, so a lone run needs no folding.
+    order = Order.STRICT if table.has_rules or len(runs) == 1 else Order.LAST
+    for run in plan(list(zip(places, runs, strict=True)), order):
+        if run.deletes:
+            statements.delete(schema.db, name, run.key_columns, run.keys())
         else:
-            statements.upsert(
-                schema.db, name, key_columns, Rows.of([change.fields or {} for change in run])
-            )
+            statements.upsert(schema.db, name, run.key_columns, Rows(run.columns))
 
 
 def _write_text(schema: Schema, name: str, records: Batch) -> bool:
@@ -105,54 +63,18 @@ def _write_text(schema: Schema, name: str, records: Batch) -> bool:
     return True
 
 
-def _folded(changes: list[Change]) -> Iterator[list[Change]]:
-    """As few runs of like changes as there can be."""
-    changes = list(fold(changes))
-    if deletes := [Change(c.key, None) for c in changes if c.replace or c.fields is None]:
-        yield deletes
-    for shape, indexes in group_indexes(map(_shape, changes)).items():
-        if shape:
-            yield list(map(changes.__getitem__, indexes))
-
-
-def _in_order(changes: list[Change]) -> Iterator[list[Change]]:
-    return (list(run) for _, run in groupby(changes, _shape))
-
-
-def _shape(change: Change) -> tuple[str, ...]:
-    return tuple(change.fields or ())
-
-
-def _group(schema: Schema, name: str, records: Batch) -> _Group:
-    operation = records.operations[0]
-    deletes = operation is Operation.DELETE
-    creates = operation in (Operation.CREATE, Operation.SNAPSHOT)
+def _prepare(schema: Schema, name: str, records: Batch) -> Shape:
+    deletes = records.operations[0] is Operation.DELETE
     if (deletes and not schema.find(name)) or (not deletes and records.afters[0] is None):
         raise Irregular
     if isinstance(records.keys[0], bytes) and not all(records.keys):  # an empty key is no key
         raise Irregular
     key = _by_field(records.keys, RAW_KEY)
     after = {} if deletes else _by_field(records.afters, RAW_PAYLOAD)
-    table, key_columns = schema.prepare(name, list(key), list(after))
+    _, key_columns = schema.prepare(name, list(key), list(after))
     if RAW_KEY not in key_columns:
         key.pop(RAW_KEY, None)
-    if not (key_columns or (after and creates)):
-        raise Irregular
-    before = _by_field(records.befores, RAW_PAYLOAD)
-    before = {
-        f: values for f, values in before.items() if not creates and fold_case(f) in key_columns
-    }
-
-    columns: Columns = {}
-    for field, values in chain(key.items(), after.items(), before.items()):
-        column = fold_case(field)
-        converted = convert_column(values, table.columns[column], field)
-        if column in columns and list(columns[column]) != list(converted):
-            raise Irregular  # a changed key, or one that contradicts its payload
-        columns[column] = converted
-    if any(column not in columns or None in columns[column] for column in key_columns):
-        raise Irregular
-    return _Group(key_columns, columns, deletes, is_full_image(records.metadata[0]))
+    return Shape(records, key_columns, key, _by_field(records.befores, RAW_PAYLOAD), after)
 
 
 def _by_field(column: Sequence[Data], raw_column: str) -> Columns:

@@ -7,7 +7,10 @@ from pathlib import Path
 
 from headrace import Batch, Destination, DestinationConfig, Fatal, Reject, Retry, Template, setting
 from headrace.changes import BadRecord, with_fields
-from headrace.columns import DelimitedRows, group_indexes, is_uniform
+from headrace.columns import DelimitedRows
+from headrace.sql.narrowing import Narrowing
+from headrace.sql.shapes import Irregular
+from headrace.sql.table import route
 from headrace.template import BY_COLLECTION
 from headrace_sqlite import bulk, single
 from headrace_sqlite.checkpoints import Checkpointer
@@ -15,7 +18,6 @@ from headrace_sqlite.schema import Schema, fold_case
 
 _OUTAGES = ("SQLITE_BUSY", "SQLITE_LOCKED", "SQLITE_FULL", "SQLITE_IOERR", "SQLITE_PROTOCOL")
 _RECORD_FAULTS = ("SQLITE_CONSTRAINT", "SQLITE_MISMATCH", "SQLITE_TOOBIG", "SQLITE_ERROR")
-_PARTS = 16
 # Split and written this many at a time, the cells stay in the CPU's cache.
 _DELIMITED_ROWS = 2048
 
@@ -78,46 +80,10 @@ class SqliteDestination(Destination[SqliteConfig]):
         with db:
             db.execute("BEGIN IMMEDIATE")
             self._schema.forget()  # someone else may have changed it
-            for name, indexes in _by_table(tables):
+            for name, indexes in route(tables, fold_case):
                 own = records.select(indexes)
                 size = _DELIMITED_ROWS if isinstance(own.afters, DelimitedRows) else len(own)
-                reasons |= self._write_in_parts(name, own, indexes, size)
-        return reasons
-
-    def _write(self, table: str, records: Batch, indexes: Sequence[int]) -> dict[int, str]:
-        """Tries the records together, and narrows in on those that get in the way."""
-        db = self._schema.db
-        db.execute("SAVEPOINT attempt")
-        try:
-            if len(records) == 1:
-                single.write(self._schema, table, records[0])
-            else:
-                bulk.write(self._schema, table, records)
-        except (bulk.Irregular, BadRecord, OverflowError, sqlite3.Error) as error:
-            if isinstance(error, sqlite3.Error) and not _error_name(error).startswith(
-                _RECORD_FAULTS
-            ):
-                raise
-            reason = f'table "{table}": {error}' if table else str(error)
-        else:
-            db.execute("RELEASE attempt")
-            return {}
-        if not db.in_transaction:
-            raise Fatal(f"{reason}; a trigger rolled the batch back, so make it RAISE(ABORT)")
-        db.execute("ROLLBACK TO attempt")
-        db.execute("RELEASE attempt")
-        self._schema.forget()
-        if len(records) == 1:
-            return {indexes[0]: reason}
-        return self._write_in_parts(table, records, indexes, -(-len(records) // _PARTS))
-
-    def _write_in_parts(
-        self, table: str, records: Batch, indexes: Sequence[int], size: int
-    ) -> dict[int, str]:
-        reasons: dict[int, str] = {}
-        for start in range(0, len(records), size):
-            part = slice(start, start + size)
-            reasons |= self._write(table, records[part], indexes[part])
+                reasons |= _Writer(self._schema, name).write(own, indexes, size)
         return reasons
 
     @contextlib.contextmanager
@@ -131,11 +97,29 @@ class SqliteDestination(Destination[SqliteConfig]):
             raise Fatal(f"{self.config.path}: {error.strerror}") from error
 
 
-def _by_table(tables: list[str]) -> list[tuple[str, Sequence[int]]]:
-    if is_uniform(tables):
-        return [(tables[0], range(len(tables)))]
-    return [(tables[group[0]], group) for group in group_indexes(map(fold_case, tables)).values()]
+class _Writer(Narrowing):
+    def __init__(self, schema: Schema, table: str) -> None:
+        self._schema, self._table = schema, table
+
+    def execute(self, statement: str) -> None:
+        self._schema.db.execute(statement)
+
+    def attempt(self, records: Batch, indexes: Sequence[int]) -> None:
+        if len(records) == 1:
+            single.write(self._schema, self._table, records[0])
+        else:
+            bulk.write(self._schema, self._table, records)
+
+    def explain(self, error: Exception, indexes: Sequence[int]) -> str | None:
+        is_refusal = _error_name(error).startswith(_RECORD_FAULTS)
+        if not (is_refusal or isinstance(error, Irregular | BadRecord | OverflowError)):
+            return None
+        reason = f'table "{self._table}": {error}' if self._table else str(error)
+        if not self._schema.db.in_transaction:
+            raise Fatal(f"{reason}; a trigger rolled the batch back, so make it RAISE(ABORT)")
+        self._schema.forget()  # what the attempt added is about to be rolled back
+        return reason
 
 
-def _error_name(error: sqlite3.Error) -> str:
+def _error_name(error: Exception) -> str:
     return getattr(error, "sqlite_errorname", "")  # errors of the Python module have none

@@ -7,9 +7,12 @@ import string
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 from headrace.changes import BadRecord
-from headrace_sqlite.values import Affinity, affinity_of
+from headrace.sql.names import quote, quote_all
+from headrace.sql.table import NO_COLLECTION, Table
+from headrace_sqlite.values import Affinity, affinity_of, convert_column
 
 RAW_KEY = "_key"
 """The column for a key that has no fields."""
@@ -25,44 +28,18 @@ def fold_case(name: str) -> str:
     return name.translate(_LOWER_ASCII)
 
 
-@lru_cache(4096)
-def quote(name: str) -> str:
-    if "\0" in name:
-        raise BadRecord(f"the name {name!r} holds a NUL character, which SQLite cannot take")
-    return '"' + name.replace('"', '""') + '"'
-
-
-def quote_all(names: Iterable[str]) -> str:
-    return ", ".join(map(quote, names))
-
-
-@dataclass
-class Table:
+@dataclass(eq=False)
+class SqliteTable(Table[Affinity]):
     """Column names are case-folded throughout."""
 
-    name: str
-    columns: dict[str, Affinity]
-    generated: set[str]
-    primary_key: tuple[str, ...]
-    unique_keys: list[tuple[str, ...]]
     has_rules: bool
     """Whether constraints, collations or triggers must see every change, in order."""
 
-    def key_for(self, key_fields: Collection[str]) -> tuple[str, ...] | None:
-        """The columns that identify a record with such a key. None if that needs a new index."""
-        wanted = set(map(fold_case, key_fields))
-        for columns in self.unique_keys:
-            if set(columns) == wanted:
-                return columns
-        if self.primary_key and set(self.primary_key) < wanted:
-            extra = min(wanted.difference(self.primary_key))
-            raise BadRecord(f'the primary key lacks the key field "{extra}", so rows would merge')
-        return self.primary_key or (None if wanted else ())
+    def column_of(self, field: str) -> str:
+        return fold_case(field)
 
-    def others(self, columns: Collection[str]) -> list[str]:
-        """The columns that a full image with only these fields clears."""
-        kept = {*columns, *self.generated, *self.primary_key}
-        return [name for name in self.columns if name not in kept]
+    def convert(self, field: str, values: Sequence[Any]) -> Sequence[Any]:
+        return convert_column(values, self.columns[fold_case(field)], field)
 
 
 class Schema:
@@ -70,21 +47,21 @@ class Schema:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
-        self._tables: dict[str, Table | None] = {}
+        self._tables: dict[str, SqliteTable | None] = {}
 
     def forget(self) -> None:
         self._tables.clear()
 
-    def find(self, name: str) -> Table | None:
+    def find(self, name: str) -> SqliteTable | None:
         if not name:
-            raise BadRecord('the record has no collection to name its table; set "table"')
+            raise BadRecord(NO_COLLECTION)
         if name not in self._tables:
             self._tables[name] = self._read(name)
         return self._tables[name]
 
     def prepare(
         self, name: str, key_fields: Sequence[str], fields: Sequence[str]
-    ) -> tuple[Table, tuple[str, ...]]:
+    ) -> tuple[SqliteTable, tuple[str, ...]]:
         """Makes the table fit records with these fields. Returns it, and the key to write by."""
         table = self.find(name)
         if table is None:
@@ -114,14 +91,14 @@ class Schema:
                 raise BadRecord(f"its rows repeat the key {quote_all(key_columns)}") from None
         return table, key_columns
 
-    def _alter(self, name: str, statement: str) -> Table:
+    def _alter(self, name: str, statement: str) -> SqliteTable:
         self.db.execute(statement)
         self.forget()
         table = self.find(name)
         assert table
         return table
 
-    def _read(self, name: str) -> Table | None:
+    def _read(self, name: str) -> SqliteTable | None:
         columns = self.db.execute(f"PRAGMA table_xinfo({quote(name)})").fetchall()
         if not columns:
             return None
@@ -135,7 +112,7 @@ class Schema:
             "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql NOT NULL",
             [name],
         )
-        return Table(
+        return SqliteTable(
             name,
             {fold_case(row[1]): affinity_of(row[2], strict) for row in columns},
             {fold_case(row[1]) for row in columns if row[6]},

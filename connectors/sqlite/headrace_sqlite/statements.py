@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace import Rows
 from headrace.columns import DelimitedRows
-from headrace_sqlite.schema import quote, quote_all
+from headrace.sql.names import quote, quote_all
 
 _ROWS_PER_STATEMENT = 32
 

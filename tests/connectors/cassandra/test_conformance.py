@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from headrace.sql.names import quote
 from headrace.testing import DestinationDriver, checks_for, samples
 from headrace.values import to_text
-from headrace_cassandra.names import quote
 from tests.support.cassandra import new_table_name
 from tests.support.plugins import builtin
 
