@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from tests.support.postgres_destination import CREATE, DELETE, UPDATE, change
+from tests.support.postgres_destination import CREATE, DELETE, UPDATE, change, destination
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("postgres")]
 
@@ -79,6 +79,16 @@ def test_a_large_batch_with_hot_keys_and_a_few_bad_records(target):
     answers = target.write([change(UPDATE, n % 700, {"v": n}) for n in range(5000)])
     assert [n for n, answer in enumerate(answers) if answer] == list(range(1, 5000, 1000))
     assert target("SELECT v FROM t ORDER BY v") == [(n,) for n in range(4300, 5000)]
+
+
+@pytest.mark.parametrize("index", ["PRIMARY KEY", ""])
+def test_creates_of_rows_that_are_there_already_are_upserts(empty_db, index):
+    empty_db(f"CREATE TABLE t (id int {index}, v int, w int NOT NULL)")
+    write = destination(empty_db).write
+    assert not any(write([change(key=n, after={"v": 0, "w": 0}) for n in range(1500, 3000)]))
+    assert not any(write([change(key=n, after={"v": 1, "w": 1}) for n in range(3000)]))
+    assert not any(write([change(key=n, after={"v": 2}) for n in range(3000)]))
+    assert empty_db("SELECT v, w, count(*) FROM t GROUP BY v, w") == [(2, 1, 3000)]
 
 
 def test_more_kinds_of_statement_than_are_kept_prepared(target):

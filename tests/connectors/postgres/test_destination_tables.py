@@ -1,6 +1,7 @@
 """Names, keys and constraints."""
 
 import pytest
+from psycopg.conninfo import make_conninfo
 
 from headrace.client import PluginError
 from tests.support.postgres_destination import CREATE, DELETE, UPDATE, change, destination
@@ -177,6 +178,12 @@ def test_constraints_reject_only_the_record_at_fault(target, when):
     ]
     expect(target.write(records), "", "", "", "t_p_fkey", "", "p_u_key", "small", "", "")
     assert (target("TABLE p"), target("TABLE t")) == ([(2, 2)], [(1, None)])
+
+
+def test_a_replica_can_switch_foreign_keys_off(db):
+    db("CREATE TABLE child (id int PRIMARY KEY, t int REFERENCES t)")
+    url = make_conninfo(db.url, options="-csession_replication_role=replica")
+    expect(destination(db, url=url).write([change(key=1, after={"t": 1}, table="child")]), "")
 
 
 def test_triggers_see_each_change_once_and_may_refuse_it(target):

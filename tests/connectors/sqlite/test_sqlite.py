@@ -196,6 +196,13 @@ def test_a_changed_key_moves_the_row_and_a_full_image_clears_the_rest(db):
         assert db.sql("SELECT * FROM t ORDER BY id") == [(2, "kept", "new"), (3, None, "z")]
 
 
+def test_a_key_that_changes_only_in_case_keeps_its_row(db):
+    db.sql("CREATE TABLE t (id TEXT COLLATE NOCASE PRIMARY KEY, v)")
+    db.write([change(key={"id": "a"}, after={"v": 1})])
+    db.write([change(UPDATE, key={"id": "A"}, before={"id": "a"}, after={})])
+    assert db.sql("SELECT * FROM t") == [("A", 1)]
+
+
 def test_keyless_changes_match_one_row_on_before(db):
     answers = db.write(
         [

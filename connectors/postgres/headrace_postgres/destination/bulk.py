@@ -20,11 +20,18 @@ from headrace_postgres.destination.table import PostgresTable
 _PREPARED_ROWS = 100
 
 
-def write(session: Session, tables: Sequence[PostgresTable], records: Batch) -> None:
-    """Takes each record's table. Raises Irregular or BadRecord before it has sent anything."""
+def write(
+    session: Session, tables: Sequence[PostgresTable], records: Batch, *, as_new: bool
+) -> None:
+    """Takes each record's table. Raises Irregular or BadRecord before it has sent anything.
+
+    With `as_new`, the server may refuse rows for being there already.
+    """
     shapes = list(_checked(tables, records))
     for whole in plan(shapes, _order([run for _, run in shapes])):
         table, key = _table(whole), whole.key_columns
+        if as_new and not whole.deletes and table.has_index_on(key):
+            key = ()
         statement, takes_many = _statement(table, key, tuple(whole.columns), whole.deletes)
         for run in _cut(whole, takes_many):
             arrays = list(map(array_of, run.columns.values()))

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import psycopg
 
 from headrace import Batch, Destination, Fatal, Reject, Retry
-from headrace.changes import BadRecord, with_fields
+from headrace.changes import BadRecord
 from headrace_postgres.connection import check_url, describe, translating_errors
 from headrace_postgres.destination.catalog import Catalog
 from headrace_postgres.destination.config import PostgresDestinationConfig
+from headrace_postgres.destination.optimism import Optimism
 from headrace_postgres.destination.session import Session
 from headrace_postgres.destination.transaction import Transaction
 
@@ -25,6 +26,7 @@ class PostgresDestination(Destination[PostgresDestinationConfig]):
             self._session = session = Session(self.config.url, self.config.timeout)
             session.start()
             self._catalog = Catalog(session, self.config.key)
+            self._optimism = Optimism()
             if (name := self.config.table.constant) is not None:
                 session.begin()
                 try:
@@ -37,7 +39,7 @@ class PostgresDestination(Destination[PostgresDestinationConfig]):
         assert self._session
         names = self.config.table.render_each(records)
         with self._translating_errors():
-            reasons = Transaction(self._session, self._catalog, with_fields(records)).run(names)
+            reasons = Transaction(self._session, self._catalog, self._optimism, records).run(names)
         if reasons:
             raise Reject(reasons, written=len(records))
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from headrace import Batch
-from headrace.changes import BadRecord
+from headrace.changes import BadRecord, with_fields
 from headrace.sql.shapes import Irregular
 from headrace_postgres.destination.table import PostgresTable
 
@@ -28,7 +28,7 @@ def overwritten(
             continue
         rows = settled.setdefault(table, {})
         try:
-            run = table.shape(records[index : index + 1]).checked(table)
+            run = table.shape(with_fields(records[index : index + 1])).checked(table)
         except (Irregular, BadRecord):
             rows.clear()  # a changed key carries earlier values to another row
             continue

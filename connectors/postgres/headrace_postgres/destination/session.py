@@ -69,6 +69,10 @@ class Session:
             self._libpq.send_query_params(statement.encode(), values)
         self._awaited.append(None)
 
+    def flush(self) -> None:
+        """Lets the server start on what has been sent."""
+        self._libpq.flush()
+
     def wait(self) -> PGresult | None:
         """The result of the last statement. Raises the first error."""
         if not self._awaited or self.is_broken:

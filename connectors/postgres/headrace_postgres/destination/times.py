@@ -26,6 +26,7 @@ _INTERVAL = re.compile(
 )
 # The bits of an interval's modifier that say which fields it has.
 _SECOND, _MINUTE, _HOUR, _DAY, _MONTH = (1 << 16 + bit for bit in (12, 11, 10, 3, 1))
+_NANOSECONDS = re.compile(r"\.\d{7}")
 _TOO_FINE = "has a finer fraction of a second than its column holds"
 
 
@@ -59,7 +60,10 @@ def timestamp(modifier: int, *, zoned: bool) -> Converter:
             raise ValueError("is out of range") from None
 
     def quick(values: Sequence[Any], types: set[type]) -> Sequence[Any] | None:
-        moments = convert.to_datetimes(values)
+        if types == {str} and not _NANOSECONDS.search(" ".join(values)):  # msgspec would round them
+            moments: Sequence[datetime] = msgspec.convert(values, list[datetime])
+        else:
+            moments = convert.to_datetimes(values)
         zones = set(map(attrgetter("tzinfo"), moments))
         if not all((zone is not None) == zoned and _is_plain(zone) for zone in zones):
             return None

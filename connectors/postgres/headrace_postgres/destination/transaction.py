@@ -6,15 +6,16 @@ from typing import cast
 import psycopg
 
 from headrace import Batch, Operation, Record
-from headrace.changes import BadRecord
-from headrace.columns import select
-from headrace.record import Fields
+from headrace.changes import BadRecord, with_fields
+from headrace.columns import is_uniform, select
 from headrace.sql.narrowing import Narrowing
 from headrace.sql.shapes import Irregular
 from headrace.sql.table import route
+from headrace.values import as_fields
 from headrace_postgres.connection import describe, is_outage
 from headrace_postgres.destination import bulk, replays, single
 from headrace_postgres.destination.catalog import Catalog
+from headrace_postgres.destination.optimism import Optimism
 from headrace_postgres.destination.session import Session
 from headrace_postgres.destination.table import PostgresTable
 
@@ -24,11 +25,16 @@ _COLLISIONS = ("23503", "23505", "23P01", "23001")
 _NOT_NULL = "23502"
 # So few irregular records are not worth narrowing in on.
 _FEW = 64
+# The server works on one piece while the next is parsed and converted.
+_PIECE = 1024
 
 
 class Transaction(Narrowing):
-    def __init__(self, session: Session, catalog: Catalog, records: Batch) -> None:
-        self._session, self._catalog, self._records = session, catalog, records
+    def __init__(
+        self, session: Session, catalog: Catalog, optimism: Optimism, records: Batch
+    ) -> None:
+        self._session, self._catalog, self._optimism = session, catalog, optimism
+        self._records = records
         self._tables: list[PostgresTable | None] = []
         self._collided: set[int] = set()
 
@@ -49,10 +55,14 @@ class Transaction(Narrowing):
 
     def attempt(self, records: Batch, indexes: Sequence[int]) -> None:
         tables = cast(Sequence[PostgresTable], select(self._tables, indexes))
+        as_new = is_uniform(tables) and self._optimism.expects_new_rows(
+            tables[0], records.operations
+        )
         try:
-            if len(records) == 1 or not self._write_in_bulk(tables, records):
-                for i, table in enumerate(tables):
-                    single.write(self._session, table, records[i : i + 1], blaming=len(tables) == 1)
+            for start in range(0, len(records), _PIECE):
+                piece = slice(start, start + _PIECE)
+                self._send(tables[piece], with_fields(records[piece]), as_new)
+                self._session.flush()
         finally:
             self._session.wait()
 
@@ -63,7 +73,9 @@ class Transaction(Narrowing):
             return f'table "{table.name}": {error}'
         if not isinstance(error, psycopg.Error) or is_outage(error) or self._session.is_broken:
             return None
-        if len(indexes) == 1:
+        if len(indexes) > 1:
+            self._optimism.pause(table)
+        else:
             if not (error.sqlstate or "").startswith(_RECORD_FAULTS) and not _is_raised(error):
                 return None
             if error.sqlstate in _COLLISIONS or _lacks_its_row(error, table, self._records[index]):
@@ -90,21 +102,23 @@ class Transaction(Narrowing):
             return [[index for index, table in enumerate(self._tables) if table]]
         return list(routes.values())
 
-    def _write_in_bulk(self, tables: Sequence[PostgresTable], records: Batch) -> bool:
+    def _send(self, tables: Sequence[PostgresTable], records: Batch, as_new: bool) -> None:
         try:
-            bulk.write(self._session, tables, records)
+            if len(records) > 1:
+                return bulk.write(self._session, tables, records, as_new=as_new)
         except Irregular:
             if len(records) > _FEW:
                 raise
-            return False
-        return True
+        for index, table in enumerate(tables):
+            single.write(self._session, table, records[index : index + 1], blaming=len(tables) == 1)
+        return None
 
 
 def _lacks_its_row(error: psycopg.Error, table: PostgresTable, record: Record) -> bool:
     """Whether a partial update was too little for a new row, as after a later delete."""
     if error.sqlstate != _NOT_NULL or record.operation is not Operation.UPDATE:
         return False
-    return error.diag.column_name not in set(map(table.column_of, cast(Fields, record.after)))
+    return error.diag.column_name not in set(map(table.column_of, as_fields(record.after) or ()))
 
 
 def _is_raised(error: psycopg.Error) -> bool:
