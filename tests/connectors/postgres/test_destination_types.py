@@ -17,7 +17,7 @@ CREATE DOMAIN short AS varchar(3); CREATE DOMAIN numbers AS int[];
 CREATE TYPE event AS (at timestamptz(0), price numeric(4,1), ok bool, data bytea, tags text[])
 """
 LITERALS = {kind: list(values) for kind, values in VALUES.items()} | {
-    "float4": ["0.1", "-0", "3.4028235e38", "1e-45", "16777216", "NaN"],
+    "float4": ["1.5474251e26", "-0", "3.4028235e38", "1e-45", "16777216", "NaN"],
     "float8": ["0.30000000000000004", "NaN", "-Infinity", "2", "1e300", "5e-324"],
     "money": ["1234.5", "-92233720368547758.08"],
     "interval": ["1 month -2 days 3.5 s", "0", "-0.000001 s", "-1 year 2000000000:00:00.000001"],
