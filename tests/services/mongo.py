@@ -20,6 +20,7 @@ class Mongo(Service):
     """Its address is a URI."""
 
     name = "mongo"
+    oplog_mb = 8000
 
     @staticmethod
     def install() -> Path:
@@ -44,8 +45,8 @@ class Mongo(Service):
             "tlsCAFile": self.certificates.ca_file,
             "tlsCertificateKeyFile": self.certificates.server_file,
             "wiredTigerCacheSizeGB": 2 if self.for_speed else 0.5,
-            # In MB. Old entries go only after a checkpoint, which `syncdelay` times.
-            "oplogSize": 8000 if self.for_speed else 990,
+            "oplogSize": self.oplog_mb,
+            # Old entries leave the oplog only after a checkpoint.
             "syncdelay": 60 if self.for_speed else 1,
         }
         parameters = ["diagnosticDataCollectionEnabled=false"]

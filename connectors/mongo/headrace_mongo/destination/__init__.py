@@ -1,0 +1,1 @@
+"""The destination: bulk upserts and deletes."""

@@ -1,0 +1,1 @@
+"""The source: a snapshot of collections, and then their change stream."""
