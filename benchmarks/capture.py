@@ -27,7 +27,12 @@ def orders(count: int) -> Iterator[dict[str, Any]]:
 
 
 def connect_jars(connector: str) -> Path:
-    return jars(connector, "org.apache.kafka:connect-runtime:4.4.0", LOGGER)
+    """Kafka's own come first, so that their version wins over the connector's."""
+    own = (
+        f"org.apache.kafka:{name}:4.4.0"
+        for name in ("connect-runtime", "connect-api", "kafka-clients")
+    )
+    return jars(*own, connector, LOGGER)
 
 
 class Database(ABC):
@@ -61,16 +66,15 @@ class Database(ABC):
 
 
 class Snapshot(topics.Topic):
+    begins_full = True
+
     def __init__(self, kafka: Kafka, database: Database) -> None:
         super().__init__(kafka, TOPIC, self._compare)
         self._database = database
 
     def prepare(self, folder: Path, total: int) -> None:
         super().prepare(folder, total)
-        self._database.reset(self._rows_at_the_start())
-
-    def _rows_at_the_start(self) -> int:
-        return self.total
+        self._database.reset(total if self.begins_full else 0)
 
     def _compare(self, messages: topics.Messages) -> None:
         """Each contender has its own envelope, and its own spelling of decimals and times."""
@@ -82,9 +86,8 @@ class Snapshot(topics.Topic):
 class Backlog(Snapshot):
     """The reader is frozen once it streams, and woken when all the changes have been made."""
 
-    def _rows_at_the_start(self) -> int:
-        self._probes = 0
-        return 0
+    begins_full = False
+    _probes = 0
 
     def await_start(self, contender: psutil.Process) -> bool:
         sent = 0

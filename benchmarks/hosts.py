@@ -63,7 +63,7 @@ def conduit(
         CONDUIT,
         "run",
         f"--pipelines.path={write_pipeline(folder, source, destination, processors)}",
-        *[f"--connectors.path={CONDUIT_PLUGINS}"] * destination[0].startswith("standalone:"),
+        *[f"--connectors.path={CONDUIT_PLUGINS}"] * ("standalone:" in source[0] + destination[0]),
         "--api.enabled=false",
         "--preview.pipeline-arch-v2",
         "--preview.pipeline-arch-v2-disable-metrics",

@@ -1,15 +1,17 @@
 """Kafka topics as the input and as the finish of a race."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import OffsetSpec
 
 from benchmarks import datasets
 from benchmarks.race import Finish
+from headrace.testing import eventually
 from tests.services import Kafka
 
 PARTITIONS = 4
@@ -50,6 +52,12 @@ class Topic(Finish):
     def prepare(self, folder: Path, total: int) -> None:
         super().prepare(folder, total)
         self._kafka.new_topic(PARTITIONS, self.name)
+        eventually(self._has_leaders)
+
+    def _has_leaders(self) -> bool:
+        with contextlib.suppress(KafkaException):
+            return self.count() >= 0
+        return False
 
     def count(self) -> int:
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]

@@ -41,6 +41,8 @@ _USUAL_DATETIME = re.compile(
 # `UUID` by itself takes whatever `int` does, such as signs and underscores.
 _UUID = re.compile(r"(?:urn:uuid:)?\{?[-0-9a-fA-F]{32,36}\}?")
 _FLOAT32 = struct.Struct(">f")
+# The powers of two whose shortest spelling in 32 bits is not the nearest of its length.
+_LOPSIDED = (1.2621775e-29, 1.5474251e26, 1.2379401e27)
 _BOOLEANS: dict[Any, bool] = {
     "true": True,
     "false": False,
@@ -117,7 +119,7 @@ def to_float32(value: Any, *, rounding: bool = False) -> float:
     number = to_float(value, rounding=rounding)
     with contextlib.suppress(OverflowError):
         (narrow,) = _FLOAT32.unpack(_FLOAT32.pack(number))
-        if rounding or narrow == number or math.isnan(number):
+        if rounding or narrow == number or math.isnan(number) or abs(number) in _LOPSIDED:
             return number
         digits = len(Decimal(repr(number)).normalize().as_tuple().digits)
         if float(f"{narrow:.{digits}g}") == number:

@@ -84,7 +84,8 @@ def test_retry_waits_for_acks_and_reopens_at_the_last_one(puppet, journal, packe
     source.ack_through(b"5")
     assert [record.after["id"] for record in source.read(4)] == [6, 7, 8, 9]
     events = journal.events("open", "teardown")
-    assert events == [["open", None, False], ["teardown"], ["open", "5", False]]
+    recovery = False if packed else None  # Conduit does not say
+    assert events == [["open", None, recovery], ["teardown"], ["open", "5", recovery]]
 
 
 def test_a_checkpoint_made_between_reads_precedes_the_next_records(puppet):

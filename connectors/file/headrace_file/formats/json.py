@@ -7,7 +7,7 @@ from operator import itemgetter
 
 from headrace import Record, Rows
 from headrace.formats import opencdc
-from headrace.values import as_fields, from_json
+from headrace.values import as_fields, from_json, from_json_each
 from headrace_file.formats.base import Decoded, Decoder, Supply, match_field
 
 
@@ -33,10 +33,10 @@ class _LineByLine(Decoder):
 class JsonLinesDecoder(_LineByLine):
     def decode(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
         with contextlib.suppress(ValueError, KeyError):
-            rows = list(map(from_json, lines))
+            rows = from_json_each(lines)
             if set(map(type, rows)) == {dict}:
                 keys = {name: list(map(itemgetter(name), rows)) for name in self.config.key_fields}
-                return self.every_line(first, rows, Rows({**keys}) if keys else None)
+                return self.every_line(first, Rows.if_alike(rows), Rows({**keys}) if keys else None)
         return super().decode(lines, first, supply)
 
     def _decode_line(self, line: bytes) -> Record:

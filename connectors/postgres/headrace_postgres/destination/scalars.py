@@ -19,8 +19,6 @@ Quick: TypeAlias = Callable[[Sequence[Any], set[type]], Sequence[Any] | None]
 _HEX = re.compile(r"\\x(?:[0-9a-f]{2})*+")
 _MONEY = re.compile(r"-?\$\d{1,3}(?:,\d{3})*\.\d\d")
 _MOST_MONEY = Decimal(2**63) / 100
-# The powers of two whose shortest spelling as a `real` is not the nearest of its length.
-_LOPSIDED = (1.2621775e-29, 1.5474251e26, 1.2379401e27)
 _NUMBERS = {int, float, Decimal, str}
 _FLAGS = {"t": True, "f": False}
 
@@ -128,11 +126,6 @@ def short_text(pattern: bytes) -> Converter:
     return Converter(one)
 
 
-def _real(value: Any) -> float:
-    number = convert.to_float(value)
-    return number if abs(number) in _LOPSIDED else convert.to_float32(number)
-
-
 def _boolean(value: Any) -> bool:
     return convert.to_bool(_FLAGS.get(value, value) if isinstance(value, str) else value)
 
@@ -162,5 +155,5 @@ BYTEA = Converter(_bytea)
 DOUBLE = Converter(convert.to_float, _as_they_are(float))
 JSON = Converter(_json, _documents)
 MONEY = Converter(_money)
-REAL = Converter(_real, _spelled_as(r"-?[\d.]{1,7}", {float}))  # any six digits fit
+REAL = Converter(convert.to_float32, _spelled_as(r"-?[\d.]{1,7}", {float}))  # any six digits fit
 UUIDS = Converter(convert.to_uuid, _uuids)
