@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import cassandra, files, hosts, interop, kafka, postgres, responsiveness, sqlite
+from benchmarks import cassandra, files, hosts, kafka, mongo, postgres, responsiveness, sqlite
 
 SUITES = {
     "file": files,
@@ -16,6 +17,7 @@ SUITES = {
     "cassandra": cassandra,
     "postgres": postgres,
     "interop": interop,
+    "mongo": mongo,
     "responsiveness": responsiveness,
 }
 

@@ -70,7 +70,7 @@ def conduit(
         CONDUIT,
         "run",
         f"--pipelines.path={write_pipeline(folder, source, destination, processors)}",
-        *[f"--connectors.path={plugins}"] * destination[0].startswith("standalone:"),
+        *[f"--connectors.path={plugins}"] * ("standalone:" in source[0] + destination[0]),
         "--api.enabled=false",
         *["--preview.pipeline-arch-v2", "--preview.pipeline-arch-v2-disable-metrics"] * v2,
         f"--connectors.max-receive-record-size={2**28}",

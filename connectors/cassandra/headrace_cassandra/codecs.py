@@ -8,9 +8,9 @@ from itertools import cycle
 from types import NoneType
 from typing import Any
 
+from headrace.sql.names import match_name
 from headrace.values import convert
 from headrace_cassandra.frames import INT, NULL
-from headrace_cassandra.names import match_name
 from headrace_cassandra.scalars import Codec, signed, unsigned_vint
 
 _TOKEN = re.compile(r'"(?:[^"]|"")*"|\'[^\']*\'|\w+|\S')
@@ -48,9 +48,9 @@ def encode_column(codec: Codec, values: Sequence[Any]) -> tuple[list[bytes | Non
         with contextlib.suppress(ValueError, TypeError):
             return codec.whole_column(values), {}
     kinds = set(map(type, values))
-    encode = (
-        codec.direct[1] if codec.direct and kinds <= {codec.direct[0], NoneType} else codec.encode
-    )
+    encode = codec.encode
+    if codec.direct and kinds <= {codec.direct[0], NoneType}:
+        encode = codec.direct[1]
     with contextlib.suppress(ValueError, struct.error):
         if NoneType in kinds:
             return [None if value is None else encode(value) for value in values], {}
