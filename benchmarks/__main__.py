@@ -7,10 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cassandra, files, hosts, kafka, postgres, responsiveness, sqlite
+from benchmarks import cassandra, files, hosts, kafka, postgres, processors, responsiveness, sqlite
 
 SUITES = {
     "file": files,
+    "processors": processors,
     "sqlite": sqlite,
     "kafka": kafka,
     "cassandra": cassandra,

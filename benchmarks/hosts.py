@@ -14,6 +14,9 @@ from tests.services.java import java, write_properties
 Connector = tuple[str, Mapping[str, Any]]
 """A plugin and its settings."""
 
+Processor = Mapping[str, Any]
+"""An entry of a pipeline file's `processors`, without its id."""
+
 CONDUIT = os.environ.get("CONDUIT_BIN")
 CONDUIT_PLUGINS = os.environ.get("CONDUIT_PLUGINS")
 CONDUIT_BATCHES = (1000, 10_000) if CONDUIT else ()
@@ -24,7 +27,7 @@ CONDUIT_PAYLOAD = {
 
 
 def write_pipeline(
-    folder: Path, source: Connector, destination: Connector, processors: Sequence[Connector] = ()
+    folder: Path, source: Connector, destination: Connector, processors: Sequence[Processor] = ()
 ) -> Path:
     def describe(name: str, plugin: str, settings: Mapping[str, Any]) -> dict[str, Any]:
         return {"id": name, "plugin": plugin, "settings": {k: str(v) for k, v in settings.items()}}
@@ -36,15 +39,21 @@ def write_pipeline(
             {"type": role, **describe(role, *connector)}
             for role, connector in (("source", source), ("destination", destination))
         ],
-        "processors": [describe(f"step{n}", *step) for n, step in enumerate(processors)],
+        "processors": [{"id": f"step{n}", **step} for n, step in enumerate(processors)],
     }
     path = folder / "pipeline.yml"
     path.write_text(yaml.safe_dump({"version": "2.2", "pipelines": [pipeline]}))
     return path
 
 
-def headrace(folder: Path, source: Connector, destination: Connector, *options: str) -> list[str]:
-    pipeline = write_pipeline(folder, source, destination)
+def headrace(
+    folder: Path,
+    source: Connector,
+    destination: Connector,
+    *options: str,
+    processors: Sequence[Processor] = (),
+) -> list[str]:
+    pipeline = write_pipeline(folder, source, destination, processors)
     return [sys.executable, "-m", "headrace_host", "run", str(pipeline), *options]
 
 
@@ -53,7 +62,7 @@ def conduit(
     source: Connector,
     destination: Connector,
     batch: int,
-    processors: Sequence[Connector] = (),
+    processors: Sequence[Processor] = (),
 ) -> list[str]:
     """Its v2 engine with metrics off and batching at the source, which is its fastest."""
     assert CONDUIT

@@ -32,9 +32,10 @@ def showing(tallies: Mapping[str, Tally]) -> contextlib.AbstractContextManager[o
 
 def summary(name: str, tally: Tally) -> str:
     restarts = f", {tally.restarts:,} restart{'s' * (tally.restarts > 1)}" if tally.restarts else ""
+    filtered = f", {tally.filtered:,} filtered" if tally.filtered else ""
     return (
         f"{name}: {tally.status}, {tally.written:,} written, {tally.rejected:,} rejected"
-        f"{restarts}, in {tally.seconds:.1f} s"
+        f"{filtered}{restarts}, in {tally.seconds:.1f} s"
     )
 
 

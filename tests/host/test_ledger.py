@@ -5,14 +5,16 @@ from hypothesis import strategies as st
 from headrace import Batch, Record
 from headrace.client import PluginError
 from headrace.wire.run import Acks, Form, Parcel
-from headrace_host.engine.ledger import Ledger
+from headrace_host.engine.ledger import Delivery, Dispatch, Ledger
 
 
 def ledger_with(sizes, destinations="ab"):
     ledger, start = Ledger("s", destinations), 0
     for size in sizes:
         records = [Record(b"%d" % number) for number in range(start, start + size)]
-        ledger.add("s", Parcel(Form(is_packed=False).records(Batch.of(records))), {})
+        parcel = Parcel(Form(is_packed=False).records(Batch.of(records)))
+        whole = Delivery([parcel.message], range(size), parcel.last_position)
+        ledger.add("s", parcel, Dispatch(dict.fromkeys(destinations, whole), {}))
         start += size
     return ledger
 

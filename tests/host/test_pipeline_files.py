@@ -114,7 +114,7 @@ def test_settings_keep_the_text_that_was_typed(read, text):
         ("type: source", "type: destination", 'p.yml:2: pipeline "one" needs a source'),
         ("        plugin: log\n", "", 'p.yml:9: a connector has no "plugin"'),
         ("  - id: one", "    id: one", "p.yml:1: start a pipeline with a dash"),
-        ("    connectors:", "    processors: [{id: p}]\n    connectors:", "p.yml:3: processors"),
+        ("    connectors:", "    processors: [{id: p}]\n    connectors:", "p.yml:3: processor "),
     ],
     ids=lambda value: value[:20],
 )

@@ -22,9 +22,18 @@ def destination(plugin, id="out", **settings):
     return {"id": id, "type": "destination", "plugin": plugin, "settings": as_text(settings)}
 
 
-def pipeline(*connectors, id="test", dead_letters=None):
+def processor(plugin, condition="", id=None, **settings):
+    return {
+        "id": id or plugin,
+        "plugin": plugin,
+        "condition": condition,
+        "settings": as_text(settings),
+    }
+
+
+def pipeline(*connectors, id="test", dead_letters=None, processors=()):
     queue = {} if dead_letters is None else {"dead-letter-queue": dead_letters}
-    return {"id": id, "connectors": list(connectors), **queue}
+    return {"id": id, "connectors": list(connectors), "processors": list(processors), **queue}
 
 
 class Host(psutil.Popen):

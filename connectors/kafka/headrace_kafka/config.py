@@ -3,10 +3,10 @@
 import re
 from collections.abc import Mapping
 from datetime import timedelta
-from pathlib import Path
 from typing import ClassVar, Literal
 
-from headrace import Config, DestinationConfig, Problems, Secret, SourceConfig, Template, setting
+from headrace import Config, DestinationConfig, Problems, SourceConfig, Template, setting
+from headrace.config.registry import Registry
 from headrace.template import BY_COLLECTION
 from headrace_kafka.connection import SECRET_PROPERTIES, Connection
 
@@ -38,17 +38,6 @@ _FROM_OTHER_TOOLS = {
 _UNSHARED_SYNTAX = re.compile(r"\\\w|\(\?|\[:")
 _OURS_TO_SET = "Headrace sets this, so that no record is lost"
 _EARLIEST, _LATEST = ("earliest", "smallest", "beginning"), ("latest", "largest", "end")
-
-
-class Registry(Config):
-    url: str = setting("For avro: the schema registry.")
-    username: str = setting("For the registry's basic login.", default="")
-    password: Secret | None = setting("For the registry's basic login.", default=None)
-    ca_file: Path | None = setting("The authorities to trust for the registry.", default=None)
-
-    def check(self) -> Problems:
-        if "@" in self.url or not self.url.startswith(("http://", "https://")):
-            yield "url", 'must start with http:// or https://, and leave the login to "username"'
 
 
 class Shared(Connection):

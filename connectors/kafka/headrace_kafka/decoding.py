@@ -29,7 +29,7 @@ class Decoder:
             "opencdc": _record,
         }
         if config.registry:
-            from headrace_kafka.registry import FramedAvro  # slow to import
+            from headrace.formats.framed_avro import FramedAvro  # slow to import
 
             avro = FramedAvro(config.registry)
             readers["avro"] = lambda data: _as_data(avro.decode(data))

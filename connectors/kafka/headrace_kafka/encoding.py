@@ -36,7 +36,7 @@ class Encoder:
         self._format = config.record_format if whole else None
         if config.registry:
             from headrace.formats.avro import AvroSchema
-            from headrace_kafka.registry import FramedAvro  # slow to import
+            from headrace.formats.framed_avro import FramedAvro  # slow to import
 
             self._avro = FramedAvro(config.registry)
             for part, (_, text) in self._parts.items():

@@ -13,6 +13,7 @@ from headrace.wire.run import Form
 from headrace_host.engine.ledger import Entry, Rejection, Span
 from headrace_host.errors import PipelineError
 from headrace_host.pipelines import ConnectorSpec, PipelineSpec, Window
+from headrace_host.processors import Step
 
 _LETTERS_PER_MESSAGE = 2000
 _ADD_A_QUEUE = 'fix the cause, or add a "dead-letter-queue" to set such records aside'
@@ -66,7 +67,7 @@ class DeadLetterPolicy:
     def _refusal(self, entry: Entry, index: int, number: int) -> PipelineError | None:
         rejection = entry.rejections[index]
         queue = self._pipeline.dead_letters
-        native = self._is_native(rejection.by)
+        native = isinstance(rejection.by, Step) or self._is_native(rejection.by)
         if queue and not queue.window and native:
             return None
         window = (queue and queue.window) or Window()
@@ -85,11 +86,12 @@ class DeadLetterPolicy:
                 f'the last {window.size} ("window-size")'
             )
         what = "could not read a record"
-        if rejection.by.role == "destination":
+        if isinstance(rejection.by, Step) or rejection.by.role == "destination":
             what = f"rejected the record at position {repr(entry.parcel.position(index)[:200])[1:]}"
+        kind = "processor " if isinstance(rejection.by, Step) else ""
         # A foreign plugin also nacks when its system is down, so Conduit would try again.
         return PipelineError(
-            f'"{rejection.by.id}" {what}: {rejection.reason}; {advice}',
+            f'{kind}"{rejection.by.id}" {what}: {rejection.reason}; {advice}',
             fatal=native or window.threshold > 0,
         )
 

@@ -1,7 +1,8 @@
 """One run of a pipeline's open plugins, from the first record to a drain or a failure.
 
-A thread for each plugin reads its stream into the ledger. The thread that calls `run` settles what
-is answered, in the one safe order: write dead letters, store positions, ack the sources.
+A thread for each plugin reads its stream into the ledger; a source's also runs the processors. The
+thread that calls `run` settles what is answered, in the one safe order: write dead letters, store
+positions, ack the sources.
 """
 
 import contextlib
@@ -9,9 +10,8 @@ import math
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import groupby
 
 from headrace.client import PluginError, RunStream
 from headrace.wire import run
@@ -22,7 +22,8 @@ from headrace.wire.pb.headrace.v1.extensions_pb2 import (
 from headrace.wire.run import Acks, Parcel
 from headrace_host.engine.crew import Crew, blaming
 from headrace_host.engine.dead_letters import DeadLetterPolicy
-from headrace_host.engine.ledger import Ledger, Span
+from headrace_host.engine.ledger import Dispatch, Ledger, Span
+from headrace_host.engine.router import Router
 from headrace_host.engine.tally import Tally
 from headrace_host.errors import PipelineError
 from headrace_host.pipelines import ConnectorSpec
@@ -40,6 +41,7 @@ class Flow:
         self._on_source_failure = on_source_failure
         self._sources, self._destinations = crew.pipeline.sources, crew.pipeline.destinations
         self._policy = DeadLetterPolicy(crew.pipeline, crew.is_native)
+        self._router = Router(crew)
         self._streams: dict[ConnectorSpec, RunStream] = {}
 
         self._changed = threading.Condition()  # guards all that follows
@@ -48,7 +50,7 @@ class Flow:
         self._states: dict[ConnectorSpec, int] = dict.fromkeys(self._sources, 0)
         self._received = dict.fromkeys(self._sources, b"")
         self._final: dict[ConnectorSpec, bytes] = {}
-        self._forwarded = b""
+        self._forwarded = dict.fromkeys(self._destinations, b"")
         self._silent: set[ConnectorSpec] = set()
         self._errors: dict[ConnectorSpec, Exception] = {}
         self._stopping = False
@@ -126,7 +128,7 @@ class Flow:
 
     def _stop_destination(self, destination: ConnectorSpec) -> None:
         with contextlib.suppress(PluginError):
-            self._crew.plugins[destination].stop_destination(self._forwarded)
+            self._crew.plugins[destination].stop_destination(self._forwarded[destination])
 
     def _has_sent_everything(self, source: ConnectorSpec) -> bool:
         return source in self._silent or self._final.get(source) in (b"", self._received[source])
@@ -167,36 +169,31 @@ class Flow:
         parcel = Parcel(message)
         if parcel.count and not parcel.last_position:
             raise PluginError("the plugin sent a record with no position", fatal=True)
-        parts = list(self._set_apart_unreadable(parcel)) if parcel.count else []
-        with self._changed:
+        with self._changed:  # before the processors, since their time is not idleness
             if parcel.state:
                 self._states[source] = parcel.state
-            for part, unreadable in parts:
-                if self._over or source in self._silent:
-                    break
-                self._received[source] = part.last_position
-                if self._ledger.add(source, part, unreadable):
-                    self._forwarded = part.last_position
-                    for destination in self._destinations:
-                        self._streams[destination].send(part.message)
-                self._tally.in_flight += 0 if part.is_checkpoint else part.count
-                if unreadable and not self._crew.pipeline.dead_letters:
-                    self._silent.add(source)  # the pipeline will stop here: write nothing later
-            self._update_idleness()
-            if parcel.state or parcel.is_checkpoint or self._final or any(u for _, u in parts):
                 self._changed.notify_all()
+            if self._over or source in self._silent:
+                return
+            self._tally.in_flight += 0 if parcel.is_checkpoint else parcel.count
+            self._update_idleness()
+        if parcel.count:
+            self._forward(source, parcel, self._router.route(source, parcel))
 
-    def _set_apart_unreadable(self, parcel: Parcel) -> Iterator[tuple[Parcel, Mapping[int, str]]]:
-        """Splits a parcel into runs of good records, and runs of unreadable ones with reasons."""
-        reasons = parcel.unreadable()
-        if not reasons:
-            yield parcel, {}
-            return
-        records = parcel.open()
-        for unreadable, group in groupby(range(parcel.count), reasons.__contains__):
-            indexes = list(group)
-            part = Parcel(self._crew.form.records(records.select(indexes)))
-            yield part, dict(enumerate(map(reasons.__getitem__, indexes))) if unreadable else {}
+    def _forward(self, source: ConnectorSpec, parcel: Parcel, dispatch: Dispatch) -> None:
+        with self._changed:
+            if self._over or source in self._silent:
+                return
+            self._received[source] = parcel.last_position
+            entry = self._ledger.add(source, parcel, dispatch)
+            for destination, (messages, _, last_position) in dispatch.deliveries.items():
+                for message in messages:
+                    self._streams[destination].send(message)
+                    self._forwarded[destination] = last_position
+            if dispatch.rejections and not self._crew.pipeline.dead_letters:
+                self._silent.add(source)  # the pipeline will stop here: write nothing later
+            if entry.first_unanswered or self._final:
+                self._changed.notify_all()
 
     def _take_acks(self, destination: ConnectorSpec, message: bytes) -> None:
         acks = run.read_destination_acks(message)
@@ -254,8 +251,10 @@ class Flow:
             self._streams[source].send(self._crew.form.source_acks(parts))
 
         count = sum(stop - start for entry, start, stop in spans if not entry.parcel.is_checkpoint)
+        unfiltered = sum(span.unfiltered for span in spans)
         with self._changed:
-            self._tally.written += count - letters
+            self._tally.written += unfiltered - letters
+            self._tally.filtered += count - unfiltered
             self._tally.rejected += letters
             self._tally.in_flight -= count
             self._last_settled = time.monotonic()

@@ -1,13 +1,16 @@
 """The account of records in flight: who has answered for what, and what may be acked."""
 
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from headrace.client import PluginError
+from headrace.columns import select
 from headrace.wire.run import Acks, Parcel
 from headrace_host.pipelines import ConnectorSpec
+from headrace_host.processors import Step
 
 BUDGET_BYTES = 2**22
 """How much of one source's data may be in flight."""
@@ -16,26 +19,59 @@ _OVERHEAD = 1000
 
 
 class Rejection(NamedTuple):
-    by: ConnectorSpec
+    by: ConnectorSpec | Step
     reason: str
+
+
+class Delivery(NamedTuple):
+    """What one destination gets of a parcel."""
+
+    messages: Sequence[bytes]
+    indexes: Sequence[int]
+    """Where the records of the messages are in the parcel."""
+    last_position: bytes
+
+
+class Dispatch(NamedTuple):
+    """What becomes of a parcel. A record that is neither delivered nor rejected is filtered."""
+
+    deliveries: Mapping[ConnectorSpec, Delivery]
+    rejections: dict[int, Rejection]
 
 
 @dataclass(eq=False)
 class Entry:
     source: ConnectorSpec
     parcel: Parcel
+    sent: dict[ConnectorSpec, Sequence[int]]
+    """The indexes that each destination was sent, if any."""
     answered: dict[ConnectorSpec, int]
-    """How many leading records each destination has answered. Empty if none was sent them."""
+    """How many of those it has answered."""
     rejections: dict[int, Rejection]
+    unfiltered: Sequence[int]
+    size: int
     settled: int = 0
+
+    @property
+    def first_unanswered(self) -> int:
+        first = self.parcel.count
+        for destination, indexes in self.sent.items():
+            if (answered := self.answered[destination]) < len(indexes):
+                first = min(first, indexes[answered])
+        return first
 
 
 class Span(NamedTuple):
-    """Consecutive records of one entry that every destination has answered."""
+    """Consecutive records of one entry, for which no destination still owes an answer."""
 
     entry: Entry
     start: int
     stop: int
+
+    @property
+    def unfiltered(self) -> int:
+        indexes = self.entry.unfiltered
+        return bisect_left(indexes, self.stop) - bisect_left(indexes, self.start)
 
 
 @dataclass
@@ -58,20 +94,26 @@ class Ledger:
     def has_room(self, source: ConnectorSpec) -> bool:
         return self._accounts[source].size < BUDGET_BYTES
 
-    def add(self, source: ConnectorSpec, parcel: Parcel, unreadable: Mapping[int, str]) -> bool:
-        """Returns whether the parcel is for the destinations, who must get it in this order."""
-        forward = not (parcel.is_checkpoint or unreadable)
-        entry = Entry(
-            source,
-            parcel,
-            dict.fromkeys(self._awaited if forward else (), 0),
-            {index: Rejection(source, reason) for index, reason in unreadable.items()},
+    def add(self, source: ConnectorSpec, parcel: Parcel, dispatch: Dispatch) -> Entry:
+        """The destinations must get their deliveries in the order of these calls."""
+        sent, size, is_whole = {}, len(parcel.message) + _OVERHEAD, False
+        for destination, (messages, indexes, _) in dispatch.deliveries.items():
+            if indexes:
+                sent[destination] = indexes
+                is_whole |= len(indexes) == parcel.count
+                size += 0 if messages[0] is parcel.message else sum(map(len, messages))
+        unfiltered = (
+            range(parcel.count)
+            if is_whole
+            else sorted(set(dispatch.rejections).union(*sent.values()))
         )
+        answered = dict.fromkeys(sent, 0)
+        entry = Entry(source, parcel, sent, answered, dispatch.rejections, unfiltered, size)
         self._accounts[source].entries.append(entry)
-        self._accounts[source].size += len(parcel.message) + _OVERHEAD
-        for destination in entry.answered:
+        self._accounts[source].size += size
+        for destination in sent:
             self._awaited[destination].append(entry)
-        return forward
+        return entry
 
     def answer(self, destination: ConnectorSpec, acks: Acks) -> None:
         awaited = self._awaited[destination]
@@ -82,17 +124,18 @@ class Ledger:
                 raise PluginError("the plugin acked more records than it was sent")
             entry = awaited[0]
             start = entry.answered[destination]
-            count = min(acks.size - done, entry.parcel.count - start)
+            indexes = entry.sent[destination][start : start + acks.size - done]
+            count = len(indexes)
             if acks.positions is not None and (
-                acks.positions[done : done + count] != entry.parcel.positions[start : start + count]
+                acks.positions[done : done + count] != select(entry.parcel.positions, indexes)
             ):
                 raise PluginError("the plugin acked records out of order")
             while rejections and rejections[0][0] < done + count:
                 index, reason = rejections.popleft()
-                entry.rejections.setdefault(start + index - done, Rejection(destination, reason))
+                entry.rejections.setdefault(indexes[index - done], Rejection(destination, reason))
             entry.answered[destination] += count
             done += count
-            if start + count == entry.parcel.count:
+            if start + count == len(entry.sent[destination]):
                 awaited.popleft()
 
     def take_answered(self) -> list[Span]:
@@ -101,7 +144,7 @@ class Ledger:
         for account in self._accounts.values():
             while account.entries:
                 entry = account.entries[0]
-                stop = min(entry.answered.values(), default=entry.parcel.count)
+                stop = entry.first_unanswered
                 if stop > entry.settled:
                     spans.append(Span(entry, entry.settled, stop))
                     entry.settled = stop
@@ -114,4 +157,4 @@ class Ledger:
         """Gives the budget back for the messages that these spans finish."""
         for entry, _, stop in spans:
             if stop == entry.parcel.count:
-                self._accounts[entry.source].size -= len(entry.parcel.message) + _OVERHEAD
+                self._accounts[entry.source].size -= entry.size

@@ -103,11 +103,11 @@ class Supervisor:
     def _run_with_restarts(self, state: PipelineState, lock: int) -> Status:
         backoff, fruitless = Backoff(), 0
         while True:
-            settled = self.tally.written + self.tally.rejected
+            settled = self.tally.settled
             try:
                 return self._attempt(state, lock)
             except PipelineError as error:
-                if self.tally.written + self.tally.rejected > settled:
+                if self.tally.settled > settled:
                     backoff, fruitless = Backoff(), 0
                 if error.fatal or self._stop_requested.is_set():
                     raise

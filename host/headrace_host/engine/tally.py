@@ -21,12 +21,17 @@ class Tally:
     status: Status = Status.STARTING
     written: int = 0
     rejected: int = 0
+    filtered: int = 0
     in_flight: int = 0
     restarts: int = 0
     idle_since: float | None = None
     """None while a record is in flight, or a source is not ready to deliver."""
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
+
+    @property
+    def settled(self) -> int:
+        return self.written + self.rejected + self.filtered
 
     @property
     def seconds(self) -> float:

@@ -9,6 +9,8 @@ from headrace.client import Role
 from headrace_host.errors import InvalidPipeline
 from headrace_host.pipelines.model import ConnectorSpec, DeadLetterSpec, PipelineSpec, Window
 from headrace_host.pipelines.nodes import Node
+from headrace_host.pipelines.processors import FIELDS, build_step
+from headrace_host.processors import Step
 
 T = TypeVar("T")
 
@@ -27,10 +29,11 @@ _CONNECTOR_FIELDS = ("id", "type", "plugin", "name", "settings", "processors")
 _DEAD_LETTER_FIELDS = ("plugin", "settings", "window-size", "window-nack-threshold")
 _ROLES: tuple[Role, ...] = ("source", "destination")
 _DEFAULT_DEAD_LETTER_SETTINGS = {"level": "warn", "message": "record delivery failed"}
+_PLUGIN = {"type", "plugin"}
 _ID = re.compile(r"[A-Za-z0-9_:.-]{1,128}")
 
 Member = tuple[str | None, Node]
-"""A pipeline or connector, and its id if it was keyed by that."""
+"""A pipeline, connector or processor, and its id if it was keyed by that."""
 
 
 def pipeline_members(document: Node) -> list[Member]:
@@ -55,13 +58,15 @@ def parse_pipeline(member: Member) -> PipelineSpec:
     stopped = False
     if (status := fields.get("status")) and status.text():
         stopped = status.choice(("running", "stopped")) == "stopped"
-    _refuse_processors(fields)
     connectors = _connectors(fields["connectors"])
+    steps = _processors(fields, "")
     dead_letters = _dead_letters(fields[DEAD_LETTER_ID]) if DEAD_LETTER_ID in fields else None
     sources, destinations = ([c for c in connectors if c.role == role] for role in _ROLES)
     if not sources or not destinations:
         node.fail(f'pipeline "{pipeline_id}" needs a source and a destination')
-    return PipelineSpec(pipeline_id, stopped, sources, destinations, dead_letters, node.origin)
+    return PipelineSpec(
+        pipeline_id, stopped, sources, destinations, dead_letters, node.origin, steps
+    )
 
 
 def _all_or_every_problem(steps: Iterable[Callable[[], T]]) -> list[T]:
@@ -81,7 +86,7 @@ def _members(node: Node, name: str) -> list[Member]:
     if node.is_list:
         return [(None, item) for item in node.items(name)]
     entries = node.entries()
-    if "connectors" in entries or {"type", "plugin"} <= entries.keys():
+    if "connectors" in entries or any(entries[key].is_text for key in _PLUGIN & entries.keys()):
         node.fail(f"start {name} with a dash, as in `- id: ...`")
     return [(key, Node(entry.value, name, entry.origin)) for key, entry in entries.items()]
 
@@ -112,12 +117,13 @@ def _connectors(node: Node) -> list[ConnectorSpec]:
 def _connector(member: Member) -> ConnectorSpec:
     node = member[1]
     fields = node.fields(_CONNECTOR_FIELDS, required=["type", "plugin"])
-    _refuse_processors(fields)
+    connector_id = _id(member, fields)
     return ConnectorSpec(
-        _id(member, fields),
+        connector_id,
         fields["type"].choice(_ROLES),
         fields["plugin"].text().strip(),
         *_settings(node, fields),
+        _processors(fields, f"{connector_id}:"),
     )
 
 
@@ -145,6 +151,17 @@ def _dead_letters(node: Node) -> DeadLetterSpec:
     return DeadLetterSpec(connector, window)
 
 
-def _refuse_processors(fields: dict[str, Node]) -> None:
-    if (node := fields.get("processors")) and _members(node, "a processor"):
-        node.fail("processors are not supported")
+def _processors(owner: dict[str, Node], prefix: str) -> list[Step]:
+    members = _members(owner["processors"], "a processor") if "processors" in owner else []
+    steps = _all_or_every_problem(partial(_processor, member, prefix) for member in members)
+    for number, step in enumerate(steps):
+        if step.id in (earlier.id for earlier in steps[:number]):
+            members[number][1].fail(f'the processor id "{step.id}" is taken')
+    return steps
+
+
+def _processor(member: Member, prefix: str) -> Step:
+    node = member[1]
+    fields = node.fields(FIELDS)
+    settings, _, origins = _settings(node, fields)
+    return build_step(prefix + _id(member, fields), node, fields, settings, origins)

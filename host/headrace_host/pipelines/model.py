@@ -1,9 +1,10 @@
 """What a pipeline is made of, however it was described."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from headrace.client import Role
+from headrace_host.processors import Step
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,6 +16,7 @@ class ConnectorSpec:
     origin: str
     """Where it was described, such as `pipeline.yml:12`."""
     setting_origins: Mapping[str, str]
+    processors: Sequence[Step] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class PipelineSpec:
     destinations: list[ConnectorSpec]
     dead_letters: DeadLetterSpec | None
     origin: str
+    processors: Sequence[Step] = ()
 
     @property
     def connectors(self) -> list[ConnectorSpec]:

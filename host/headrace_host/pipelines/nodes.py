@@ -37,13 +37,17 @@ class Node:
     def is_list(self) -> bool:
         return isinstance(self.value, yaml.SequenceNode)
 
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.value, yaml.ScalarNode)
+
     def fail(self, problem: str) -> NoReturn:
         raise InvalidPipeline(f"{self.origin}: {problem}")
 
     def text(self) -> str:
         if self.is_list:
             self.fail(f"{self.name} must be text; write a list as a,b,c, and quote a leading [")
-        if not isinstance(self.value, yaml.ScalarNode):
+        if not self.is_text:
             self.fail(
                 f"{self.name} must be text; write nested names as a.b, and quote a leading {{"
             )

@@ -75,13 +75,13 @@ class DestinationConfig(CommonConfig):
         default=0,
         minimum=0,
     )
-    format_name: Literal["opencdc/json", "payload", "template"] = setting(
+    format_name: Literal["opencdc/json", "debezium/json", "payload", "template"] = setting(
         "How a record is spelled where it is written as bytes.",
         name="sdk.record.format",
         default="opencdc/json",
     )
     format_options: str = setting(
-        "The template, for the record format `template`.",
+        "The template for the record format `template`, or the options of `debezium/json`.",
         name="sdk.record.format.options",
         default="",
     )
@@ -89,13 +89,17 @@ class DestinationConfig(CommonConfig):
     @cached_property
     def record_format(self) -> RecordFormat:
         """Turns records into bytes, as the user asked."""
+        if self.format_name == "debezium/json":
+            return record_format(self.format_name, options=self.format_options)
         template = parse_template(self.format_options) if self.format_options else None
         return record_format(self.format_name, template)
 
     def check(self) -> Problems:
         yield from super().check()
-        if (self.format_name == "template") != bool(self.format_options):
-            yield "sdk.record.format.options", "is needed with the format template, and only there"
+        needed, optional = self.format_name == "template", self.format_name == "debezium/json"
+        if needed != bool(self.format_options) and not optional:
+            problem = "is needed with the format template, and only there or with debezium/json"
+            yield "sdk.record.format.options", problem
             return
         try:
             _ = self.record_format

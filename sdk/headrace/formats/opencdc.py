@@ -57,12 +57,18 @@ def as_fields(record: Record) -> Fields:
 
 def decode(line: bytes) -> Record:
     """Reads one record. Raises ValueError if the line is not an OpenCDC record."""
-    match from_json(line):
+    return from_fields(from_json(line))
+
+
+def from_fields(value: Any) -> Record:
+    """The same for JSON that is already parsed."""
+    match value:
         case {"operation": str(name), "payload": dict(payload)} as fields if name in _OPERATIONS:
             metadata = fields.get("metadata") or {}
             if not isinstance(metadata, dict) or set(map(type, metadata.values())) - {str}:
                 raise ValueError('"metadata" is not an object of strings')
-            metadata.pop(READ_AT, None)  # it is being read anew, and stores order writes by that
+            # It is being read anew, and stores order writes by the time of that.
+            metadata = {key: text for key, text in metadata.items() if key != READ_AT}
             position = _data(fields, "position")
             return Record(
                 position if isinstance(position, bytes) else b"",
@@ -79,7 +85,7 @@ def decode(line: bytes) -> Record:
 
 def _data(fields: Fields, name: str) -> Data:
     value = fields.get(name)
-    if value is None or isinstance(value, dict):
+    if value is None or isinstance(value, dict | bytes):
         return value
     try:
         return base64.b64decode(value, validate=True)

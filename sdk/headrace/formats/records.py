@@ -1,12 +1,12 @@
 """The choices of `sdk.record.format`: how a destination spells a record as bytes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import cast
 
 from headrace.batch import Batch
 from headrace.columns import Rows
-from headrace.formats import opencdc
+from headrace.formats import debezium, opencdc
 from headrace.formats.objects import as_objects
 from headrace.record import Data
 from headrace.template import Template
@@ -26,12 +26,15 @@ class RecordFormat(ABC):
         return b"\n".join([*self.encode(records), b""])
 
 
-class _OpenCdcJson(RecordFormat):
+class _JsonLines(RecordFormat):
+    def __init__(self, encode_lines: Callable[[Batch], bytes]) -> None:
+        self._encode_lines = encode_lines
+
     def encode(self, records: Batch) -> list[bytes]:
-        return _split(self.encode_lines(records))
+        return _split(self._encode_lines(records))
 
     def encode_lines(self, records: Batch) -> bytes:
-        return opencdc.encode_lines(records)
+        return self._encode_lines(records)
 
 
 class _Payload(RecordFormat):
@@ -65,7 +68,10 @@ def _split(lines: bytes) -> list[bytes]:
     return lines.split(b"\n")[:-1]  # several times quicker than splitlines
 
 
-def record_format(name: str, template: Template | None = None) -> RecordFormat:
+def record_format(name: str, template: Template | None = None, options: str = "") -> RecordFormat:
+    """Raises ValueError for options that the format does not have."""
     if template is not None:
         return _Templated(template)
-    return _Payload() if name == "payload" else _OpenCdcJson()
+    if name == "debezium/json":
+        return _JsonLines(debezium.Encoder(options).encode_lines)
+    return _Payload() if name == "payload" else _JsonLines(opencdc.encode_lines)

@@ -20,8 +20,8 @@ _STOPS_AT = {"and": False, "or": True}
 class Compiler:
     def __init__(self, printer: Callable[[Any], bytes]) -> None:
         self._printer = printer
-        self.reads: set[str] = set()
-        """The record's attributes that the closures made so far need."""
+        self.reads: dict[str, set[str | None]] = {}
+        """The record's attributes that the closures need, and which fields of each: None is all."""
 
     def body(self, body: Body, depth: int = 0) -> Renderer:
         parts = [
@@ -80,7 +80,8 @@ class Compiler:
             start, names = self._expression(node.base, depth), node.path
         else:
             part, names = _checked(node.span, resolve, node.path)
-            self.reads.update(part.reads)
+            for attribute in part.reads:
+                self.reads.setdefault(attribute, set()).add(names[0] if names else None)
             start = part.get
 
         def look_up(record: Record) -> Any:

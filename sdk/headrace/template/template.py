@@ -1,11 +1,12 @@
 """A compiled template, and the quickest way to render it for a batch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import repeat
-from typing import Self, TypeVar, cast
+from typing import Any, Self, TypeVar, cast
 
 from headrace.batch import Batch
+from headrace.columns import MetadataColumns, Rows
 from headrace.errors import Reject
 from headrace.record import Record
 from headrace.template.columns import compile_columns
@@ -82,7 +83,7 @@ class Template:
 
     def _by_record(self, batch: Batch, render: Callable[[Record], Output]) -> list[Output]:
         with suppress(TemplateError):
-            if self._reads <= {"metadata"}:
+            if self._reads.keys() <= {"metadata"}:
                 return batch.map_metadata(lambda metadata: render(Record(b"", metadata=metadata)))
             return list(map(render, self._records(batch)))
         # Failure is rare, so only a second pass pays for keeping track of it.
@@ -97,9 +98,7 @@ class Template:
     def _records(self, batch: Batch) -> Iterator[Record]:
         """Records with only the parts that the template reads: rows cost time to assemble."""
         named = zip(Record.__struct_fields__, batch.columns, strict=True)
-        return map(
-            Record, *(column if name in self._reads else repeat(None) for name, column in named)
-        )
+        return map(Record, *(_narrowed(column, self._reads.get(name)) for name, column in named))
 
     def __str__(self) -> str:
         return self._text
@@ -115,3 +114,15 @@ class Template:
 
     def __reduce__(self) -> tuple[type[Self], tuple[str]]:
         return type(self), (self._text,)
+
+
+def _narrowed(column: Sequence[Any], fields: set[str | None] | None) -> Iterable[Any]:
+    if fields is None:
+        return repeat(None)
+    if None in fields or not isinstance(column, Rows) or isinstance(column, MetadataColumns):
+        return column
+    kept = {name: values for name, values in column.columns.items() if name in fields}
+    if len(kept) == 1:  # the usual case, and a third of the cost
+        ((name, values),) = kept.items()
+        return [{name: value} for value in values]
+    return Rows(kept) if kept else [{}] * len(column)

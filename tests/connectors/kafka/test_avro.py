@@ -1,6 +1,5 @@
-"""No schema registry server is to be had, so this one follows its API reference."""
+"""Avro in Confluent's framing, against a real broker."""
 
-import base64
 import io
 import json
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ from headrace.client import PluginError
 from headrace.record import ERROR
 from tests.support.http import serving
 from tests.support.kafka import messages, produce
+from tests.support.registry import LOGIN, Registry
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers")]
 
@@ -40,47 +40,13 @@ ORDER = {
 }
 
 
-class Registry:
-    def __init__(self):
-        self.schemas, self.subjects, self.outages = [], {}, 0
-
-    def add(self, subject, schema, references=()):
-        self.schemas.append({"schema": json.dumps(schema), "references": list(references)})
-        self.subjects[subject] = len(self.schemas)
-        return len(self.schemas)
-
-    def __call__(self, method, path, headers, body):
-        if headers["Authorization"] != "Basic " + base64.b64encode(b"user:hunter2").decode():
-            return 401, {"error_code": 401, "message": "Unauthorized"}
-        if self.outages:
-            self.outages -= 1
-            return 503, {"error_code": 50301, "message": "Unavailable"}
-        match method, path.strip("/").split("/"):
-            case "GET", ["schemas", "ids", number] if int(number) <= len(self.schemas):
-                return 200, self.schemas[int(number) - 1]
-            case "GET", ["schemas", *_]:
-                return 404, {"error_code": 40403, "message": "Schema not found"}
-            case "GET", ["subjects", subject, "versions", _] if subject in self.subjects:
-                number = self.subjects[subject]
-                return 200, {
-                    "subject": subject,
-                    "version": 1,
-                    "id": number,
-                    **self.schemas[number - 1],
-                }
-            case "POST", ["subjects", subject, "versions"]:
-                return 200, {"id": self.add(subject, json.loads(json.loads(body)["schema"]))}
-        return 404, {"error_code": 40401, "message": "Subject not found"}
-
-
 @pytest.fixture
 def registry():
     registry = Registry()
     with serving(registry) as url:
-        login = {"schemaRegistry.username": "user", "schemaRegistry.password": "hunter2"}
         registry.settings = {
             "schemaRegistry.url": url,
-            **login,
+            **LOGIN,
             "key.format": "avro",
             "value.format": "avro",
         }

@@ -9,13 +9,14 @@ from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.error import SchemaRegistryError
 from httpx2 import HTTPError
 
-from headrace import Fatal, Retry
+from headrace.config.registry import Registry
+from headrace.errors import Fatal, Retry
 from headrace.formats.avro import AvroSchema
-from headrace_kafka.config import Registry
 
 _LARGEST_ID = 2**31 - 1
 _SCHEMA_NOT_FOUND = 40403
 _SUBJECT_NOT_FOUND = 40401
+_MOST_WRITERS = 1000
 
 
 class FramedAvro:
@@ -32,7 +33,7 @@ class FramedAvro:
         except (ValueError, OSError, ssl.SSLError) as error:
             raise Fatal(f"the schema registry's settings cannot be used: {error}") from None
         self._by_id: dict[bytes, AvroSchema] = {}
-        self._by_subject: dict[str, tuple[bytes, AvroSchema]] = {}
+        self._writers: dict[tuple[str, str, int | None], tuple[bytes, AvroSchema]] = {}
 
     def decode(self, data: bytes) -> Any:
         header = data[:5]
@@ -47,22 +48,30 @@ class FramedAvro:
                 raise ValueError(f"has the schema {number}, which {error}") from None
         return self._by_id[header].decode(data, 5)
 
-    def writer(self, subject: str, text: str) -> tuple[bytes, AvroSchema]:
-        """The header and schema for a subject: `text`, which is registered, or else its latest."""
-        if subject not in self._by_subject:
+    def writer(
+        self, subject: str, text: str = "", version: int | None = None
+    ) -> tuple[bytes, AvroSchema]:
+        """The header and schema of `text`, which is registered, or of a version, or the latest."""
+        if (wanted := (subject, text, version)) not in self._writers:
+            if len(self._writers) >= _MOST_WRITERS:
+                self._writers.clear()
             try:
                 with _translating_errors(_SUBJECT_NOT_FOUND):
                     if text:
                         schema = Schema(text, "AVRO")
                         number = self._client.register_schema(subject, schema)
                     else:
-                        latest = self._client.get_latest_version(subject)
-                        number, schema = latest.schema_id or 0, latest.schema
-                    self._by_subject[subject] = number.to_bytes(5), self._parse(schema)
+                        found = (
+                            self._client.get_version(subject, version)
+                            if version
+                            else self._client.get_latest_version(subject)
+                        )
+                        number, schema = found.schema_id or 0, found.schema
+                    self._writers[wanted] = number.to_bytes(5), self._parse(schema)
             except ValueError as error:
                 advice = "register an Avro schema, or set one"
                 raise Fatal(f'the subject "{subject}" {error}; {advice}') from None
-        return self._by_subject[subject]
+        return self._writers[wanted]
 
     def _parse(self, schema: Schema) -> AvroSchema:
         if schema.schema_type not in (None, "AVRO") or not schema.schema_str:
