@@ -65,7 +65,10 @@ def run(scratch: Path) -> None:
             return plugin, cassandra.settings | {"keyspace": keyspace, "table": orders.table}
 
         def conduit(folder: Path) -> list[str]:
-            decode = [("json.decode", {"field": field}) for field in (".Key", ".Payload.After")]
+            decode = [
+                {"plugin": "json.decode", "settings": {"field": field}}
+                for field in (".Key", ".Payload.After")
+            ]
             return hosts.conduit(
                 folder, source(kafka, short_topic), target("standalone:cassandra"), 1000, decode
             )

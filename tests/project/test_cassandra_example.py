@@ -48,6 +48,8 @@ def test_once_indented_it_copies_postgres_to_cassandra(workspace, postgres, cass
     def rows():
         return sorted(tuple(row.values()) for row in cql.execute("SELECT id, name FROM employees"))
 
+    # As with PostgreSQL, the address includes the login.
+    address = f"\n{' ' * 11}".join(f"{name}: {text}" for name, text in cassandra.settings.items())
     cql.execute("CREATE TABLE employees (id bigint PRIMARY KEY, name text)")
     with Database(postgres, workspace.folder) as db:
         db("CREATE TABLE employees (id bigint PRIMARY KEY, name text)")
@@ -55,7 +57,7 @@ def test_once_indented_it_copies_postgres_to_cassandra(workspace, postgres, cass
         (workspace.folder / "pipeline.yml").write_text(
             AS_PRINTED.lstrip()
             .replace("postgresql://username:pass@127.0.0.1:5432/mydb", db.url)
-            .replace("127.0.0.1:9042", cassandra.settings["nodes"])
+            .replace("nodes: 127.0.0.1:9042", address)
             .replace("company", cql.keyspace)
         )
         host = workspace.start()

@@ -41,6 +41,16 @@ def test_the_pipeline_with_dead_letters(workspace):
     )
 
 
+def test_the_pipeline_with_processors(workspace):
+    (workspace.folder / "orders.py").write_text(blocks("docs/processors.md", "python")[0])
+    order = '{"status":"%s","price":1.10,"quantity":%d,"card":"x"}\n'
+    orders = [("new", 1), ("paid", 0), ("paid", 3)]
+    (workspace.folder / "orders.jsonl").write_text("".join(order % values for values in orders))
+    assert "1 written, 0 rejected, 2 filtered" in run_example(workspace, "docs/processors.md")
+    paid = (workspace.folder / "paid.jsonl").read_text()
+    assert paid == '{"status":"paid","price":1.10,"quantity":3,"total":3.30}\n'
+
+
 def test_the_generator_pipeline(workspace):
     assert run_example(workspace, "connectors/generator/README.md").count("record=") == 20
 

@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
 
     def within(self, indexes: Sequence[int]) -> "Outcome":
         """The same in terms of a larger batch, in which the input had these indexes."""
+        if indexes == range(len(indexes)):
+            return self
         rejections = {indexes[index]: why for index, why in self.rejections.items()}
         return Outcome(self.records, select(indexes, self.indexes), rejections)
 

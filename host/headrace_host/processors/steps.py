@@ -10,6 +10,7 @@ from headrace.secrets import mask
 from headrace_host.errors import PipelineError
 from headrace_host.processors.base import Outcome, Processor, sparing_the_rest
 from headrace_host.processors.rejecting import each
+from headrace_host.processors.verdicts import Filter
 
 _VERDICTS = {
     **dict.fromkeys((b"true", b"True", b"TRUE", b"t", b"T", b"1"), True),
@@ -63,7 +64,10 @@ class Step:
     def _where_it_holds(self, batch: Batch) -> Outcome:
         if not self.condition or all(holds := self.condition.holds(batch)):
             return sparing_the_rest(self.processor.process, batch)
+        indexes = list(compress(range(len(batch)), map(not_, holds)))
+        skipped = Outcome(batch.select(indexes), indexes, {})
+        if isinstance(self.processor, Filter):  # spares gathering what would only be dropped
+            return skipped
         chosen = list(compress(range(len(batch)), holds))
-        others = list(compress(range(len(batch)), map(not_, holds)))
         processed = sparing_the_rest(self.processor.process, batch.select(chosen)).within(chosen)
-        return Outcome.merge([processed, Outcome(batch.select(others), others, {})])
+        return Outcome.merge([processed, skipped])

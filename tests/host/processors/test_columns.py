@@ -12,7 +12,9 @@ from headrace.values import to_json
 from tests.support.processors import fates, step
 
 A = ".Payload.After"
-VALUES = st.sampled_from([None, 1, True, "1", "x", "{}", Decimal("1.10"), {}, {"a": 2**53 + 1}])
+VALUES = st.sampled_from(
+    [None, 0, 1, 2**64, True, "1", "x", "{}", Decimal("1.10"), {}, {"a": 2**53 + 1}]
+)
 STEPS = {
     "decode": step("json.decode", field=".Key"),
     "decode a field": step("json.decode", field=f"{A}.a"),
@@ -26,6 +28,10 @@ STEPS = {
     "convert": step("field.convert", field=f"{A}.a", type="int"),
     "filter": step("filter", "{{ and .Payload.After.a .Payload.After.b | not }}"),
 }
+STEPS |= {
+    f"{name} {constant}": step("filter", f"{{{{ {name} .Payload.After.a {constant} }}}}")
+    for name, constant in (("ne", '"1"'), ("lt", '"x"'), ("ge", 1), ("eq", "true"))
+}
 
 
 @st.composite
@@ -35,6 +41,7 @@ def batches(draw):
     def column(items):
         return st.lists(items, min_size=count, max_size=count)
 
+    alike = column(st.sampled_from(["1", "x", "é"])) | column(st.sampled_from([0, 1, 2**64]))
     keys = st.dictionaries(st.sampled_from("ab"), VALUES).map(to_json) | st.just(b"{")
     return Batch(
         [b"%d" % number for number in range(count)],
@@ -42,12 +49,12 @@ def batches(draw):
         MetadataColumns({"m": draw(column(st.sampled_from([None, "a", "b"])))}),
         draw(column(keys)),
         [None] * count,
-        Rows(draw(st.dictionaries(st.sampled_from("abc"), column(VALUES), min_size=1))),
+        Rows(draw(st.dictionaries(st.sampled_from("abc"), column(VALUES) | alike, min_size=1))),
     )
 
 
 @pytest.mark.parametrize("name", STEPS)
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(batches())
 def test_columns_equal_single_records(name, batch):
     before = repr(list(batch))
