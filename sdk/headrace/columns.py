@@ -182,4 +182,6 @@ def select(column: Sequence[Any], indexes: Sequence[int]) -> Sequence[Any]:
     if isinstance(column, Rows):
         kind = MetadataColumns if isinstance(column, MetadataColumns) else Rows
         return kind({name: select(values, indexes) for name, values in column.columns.items()})
-    return list(map(column.__getitem__, indexes))
+    if len(indexes) < 2:  # for which `itemgetter` makes no tuple
+        return [column[index] for index in indexes]
+    return list(itemgetter(*indexes)(column))

@@ -159,9 +159,18 @@ class Destination(Actor, headrace.Destination[DestinationConfig]):
 
 name = "puppet"
 if "--foreign" in sys.argv:
+    from headrace.plugin.destination import DestinationSession
     from headrace.wire import specification
 
     name = "foreign"
     specification.EXTENSIONS.clear()
+
+    def stop(session, request, stop=DestinationSession.stop):
+        """A Go destination waits for the position that Stop names."""
+        with session._component.config.journal.open("a") as journal:
+            journal.write(json.dumps(["stop", request.last_position.decode()]) + "\n")
+        stop(session, request)
+
+    DestinationSession.stop = stop
 
 headrace.Connector(name=name, summary="For tests.", source=Source, destination=Destination).serve()

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from headrace import Batch, Fatal, Operation, Problems, Record, Reject, Retry, Rows, setting
-from headrace.columns import MetadataColumns
+from headrace.columns import MetadataColumns, select
 from headrace_host.processors.base import Outcome, Processor, sparing_the_rest
 from headrace_host.processors.rejecting import each
 
@@ -61,7 +61,7 @@ class Python(Processor):
             elif result is not False:  # so that a forgotten `return` does not drop every record
                 raise self._misuse(f"returned {type(result).__name__}, and not a Record or False")
         kept = self._checked(records)
-        if kept.positions != list(batch.select(indexes).positions):
+        if kept.positions != select(batch.positions, indexes):
             raise self._misuse("changed a record's position")
         return Outcome(kept, indexes, rejections)
 

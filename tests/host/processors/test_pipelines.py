@@ -83,7 +83,7 @@ def test_filtered_records_wait_for_earlier_ones_and_stop_names_the_last_one_sent
     assert (workspace.journal("in").items("ack"), workspace.position()) == (["0"], b"0")
     host.send_signal(signal.SIGTERM)
     assert "stopped, 1 written, 0 rejected, 8 filtered" in host.finish()
-    assert workspace.position() == b"8"
+    assert (workspace.journal("out").items("stop"), workspace.position()) == (["1"], b"8")
 
 
 def test_without_a_queue_a_rejection_stops_the_pipeline_there(workspace):
