@@ -33,7 +33,8 @@ def processor(plugin, condition="", id=None, **settings):
 
 def pipeline(*connectors, id="test", dead_letters=None, processors=()):
     queue = {} if dead_letters is None else {"dead-letter-queue": dead_letters}
-    return {"id": id, "connectors": list(connectors), "processors": list(processors), **queue}
+    steps = {"processors": list(processors)} if processors else {}
+    return {"id": id, "connectors": list(connectors), **steps, **queue}
 
 
 class Host(psutil.Popen):
