@@ -9,9 +9,11 @@ from pathlib import Path
 
 from benchmarks import cassandra, files, hosts, interop, kafka, postgres, responsiveness, sqlite
 from benchmarks import cassandra, files, hosts, kafka, mongo, postgres, responsiveness, sqlite
+from benchmarks import cassandra, files, hosts, kafka, postgres, processors, responsiveness, sqlite
 
 SUITES = {
     "file": files,
+    "processors": processors,
     "sqlite": sqlite,
     "kafka": kafka,
     "cassandra": cassandra,
