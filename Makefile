@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CONNECTORS := $(notdir $(patsubst %/Makefile,%,$(wildcard connectors/*/Makefile)))
+PAGES := $(wildcard docs/*.md connectors/*/README.md)
 
 # Tests and benchmarks start hundreds of processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -25,12 +26,12 @@ lint: setup
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/buf lint
 	$(BIN)/python tools/generate_stubs.py --check
-	$(BIN)/python tools/generate_tables.py --check
+	$(BIN)/python -m headrace_host.tables --check $(PAGES)
 
 format: setup
 	$(BIN)/ruff format .
 	$(BIN)/ruff check --fix .
-	$(BIN)/python tools/generate_tables.py
+	$(BIN)/python -m headrace_host.tables $(PAGES)
 
 proto: setup
 	$(BIN)/python tools/generate_stubs.py

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cassandra, files, hosts, kafka, postgres, responsiveness, sqlite
+from benchmarks import cassandra, files, hosts, kafka, postgres, responsiveness, sdks, sqlite
 
 SUITES = {
     "file": files,
@@ -15,6 +15,7 @@ SUITES = {
     "kafka": kafka,
     "cassandra": cassandra,
     "postgres": postgres,
+    "sdk": sdks,
     "responsiveness": responsiveness,
 }
 

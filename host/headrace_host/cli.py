@@ -11,7 +11,7 @@ from headrace.client import Plugin, PluginError
 from headrace.loglevels import LEVELS
 from headrace.tuning import tune_process
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
-from headrace_host import catalog, logs, progress
+from headrace_host import authoring, catalog, logs, progress
 from headrace_host.engine.crew import Crew
 from headrace_host.engine.supervisor import Options, Supervisor
 from headrace_host.engine.tally import Status
@@ -41,6 +41,10 @@ _plugins_option = click.option(
 def main() -> None:
     """Moves records between data systems."""
     logs.start("warn")
+
+
+for _command in (authoring.new, authoring.build, authoring.test):
+    main.add_command(_command)
 
 
 @main.command()

@@ -1,4 +1,4 @@
-"""Why a pipeline does not run. Each message is written for the user."""
+"""Why a command fails. Each message is written for the user."""
 
 
 class InvalidPipeline(Exception):
@@ -15,3 +15,7 @@ class PipelineError(Exception):
     def __init__(self, message: str, *, fatal: bool) -> None:
         super().__init__(message)
         self.fatal = fatal
+
+
+class AuthoringError(Exception):
+    """A connector cannot be created, built or tested as asked."""

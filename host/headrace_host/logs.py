@@ -11,12 +11,16 @@ _CONTROL_CHARACTERS = {
 }
 
 
+def printable(text: str) -> str:
+    return text.translate(_CONTROL_CHARACTERS)
+
+
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         stamp = logging.Formatter().formatTime(record, "%Y-%m-%d %H:%M:%S")
         subject = record.name.removeprefix("headrace").removeprefix(".")
         text = f"{subject}: {self.format(record)}" if subject else self.format(record)
-        text = text.translate(_CONTROL_CHARACTERS).replace("\n", "\n    ")
+        text = printable(text).replace("\n", "\n    ")
         try:
             # Looked up now, because the progress display replaces sys.stderr while it is shown.
             sys.stderr.write(f"{stamp} {level_name(record.levelno).upper():5} {text}\n")

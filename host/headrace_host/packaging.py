@@ -8,15 +8,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
-from importlib import metadata, util
+from importlib import metadata
 from pathlib import Path
 
-from packaging.requirements import Requirement
+from headrace.client import Plugin, PluginError
+from headrace_host import recipes
+from headrace_host.recipes import Recipe
 
-from headrace_host.registry import ENTRY_POINTS
-
-_HOST_ONLY = {"click", "pyyaml", "rich"}
 _CACHE = "~/.cache/headrace/plugins"
 
 # A #! line can name only one interpreter. This tries the one that built the file, then any of the
@@ -28,51 +26,49 @@ exec python{version} -IS "$0" "$@"
 """
 
 
-def build(name: str, folder: Path) -> Path:
-    (entry,) = metadata.entry_points(group=ENTRY_POINTS, name=name)
-    target = folder / f"headrace-{name}"
+def build(recipe: Recipe, folder: Path) -> Path:
+    """Raises PluginError if the result does not start, and then leaves the folder as it was."""
+    target = folder / f"headrace-{recipe.name}"
     with tempfile.TemporaryDirectory() as scratch:
         staging, archive = Path(scratch, "site-packages"), Path(scratch, "plugin.zip")
-        for package in ("headrace", entry.module):
-            _copy_package(package, staging)
-        for library in _libraries("headrace", [name]) - {"headrace"}:
+        for package in (recipes.installed_package("headrace"), recipe.package):
+            ignore = shutil.ignore_patterns("__pycache__")
+            shutil.copytree(package, staging / package.name, ignore=ignore)
+        for library in recipe.libraries:
             _copy_library(library, staging)
         options = {
             "--site-packages": staging,
-            "--entry-point": f"{entry.module}:{entry.attr}.serve",
+            "--entry-point": f"{recipe.connector}.serve",
             "--root": _CACHE,
             "--output-file": archive,
         }
         arguments = [f"{option}={value}" for option, value in options.items()]
-        subprocess.run([sys.executable, "-m", "shiv", "--reproducible", *arguments], check=True)
+        shiv = [sys.executable, "-P", "-m", "shiv", "--reproducible"]
+        subprocess.run([*shiv, *arguments], check=True)
         launcher = _LAUNCHER.format(
             cache=_CACHE,
             python=shlex.quote(str(Path(sys.executable).resolve())),
             version=f"{sys.version_info.major}.{sys.version_info.minor}",
         )
+        executable = Path(scratch, target.name)
+        executable.write_bytes(launcher.encode() + archive.read_bytes())
+        _try_out(executable)
         folder.mkdir(parents=True, exist_ok=True)
         target.unlink(missing_ok=True)  # a running plugin keeps the old file
-        target.write_bytes(launcher.encode() + archive.read_bytes())
+        shutil.copyfile(executable, target)
     target.chmod(0o755)
     return target
 
 
-def _libraries(distribution: str, extras: Iterable[str]) -> set[str]:
-    """The distribution and all that it needs, as installed here."""
-    found = {distribution}
-    environments = [{"extra": extra} for extra in ("", *extras)]
-    for needed in map(Requirement, metadata.requires(distribution) or []):
-        applies = not needed.marker or any(map(needed.marker.evaluate, environments))
-        if applies and not (distribution == "headrace" and needed.name in _HOST_ONLY):
-            found |= _libraries(needed.name, needed.extras)
-    return found
-
-
-def _copy_package(package: str, staging: Path) -> None:
-    spec = util.find_spec(package)
-    assert spec and spec.origin
-    ignore = shutil.ignore_patterns("__pycache__")
-    shutil.copytree(Path(spec.origin).parent, staging / package, ignore=ignore)
+def _try_out(executable: Path) -> None:
+    # It unpacks beside itself this once, so that builds do not pile up in the cache.
+    command = ["env", f"SHIV_ROOT={executable.parent}/cache", "sh", str(executable)]
+    try:
+        with Plugin(command) as plugin:
+            _ = plugin.specification
+    except PluginError as error:
+        hint = "; list what it imports under `dependencies`" * ("No module named" in str(error))
+        raise PluginError(f"the executable does not start: {error}{hint}") from None
 
 
 def _copy_library(distribution: str, staging: Path) -> None:
@@ -83,4 +79,4 @@ def _copy_library(distribution: str, staging: Path) -> None:
 
 
 if __name__ == "__main__":
-    print(build(sys.argv[1], Path(sys.argv[2])))
+    print(build(recipes.of_builtin(sys.argv[1]), Path(sys.argv[2])))

@@ -18,7 +18,7 @@ DestinationTrial: TypeAlias = Trial[DestinationDriver]
 def writes_before_it_acks(trial: DestinationTrial) -> None:
     rows = samples.rows(range(20))
     destination = trial.destination()
-    _write(destination, _records(rows))
+    write_all(destination, records_of(rows))
     destination.kill()
     _expect(trial, rows, "acked records are missing after kill -9")
 
@@ -26,7 +26,7 @@ def writes_before_it_acks(trial: DestinationTrial) -> None:
 def answers_single_record_messages_in_order(trial: DestinationTrial) -> None:
     rows = samples.rows(range(200))
     destination = trial.destination()
-    for record in _records(rows):
+    for record in records_of(rows):
         destination.send([record])
     assert not any(destination.answers(len(rows))), "good records were rejected"
     _expect(trial, rows, "wrong rows")
@@ -41,7 +41,7 @@ def stops_while_writing(trial: DestinationTrial) -> None:
     rows = samples.rows(range(3000))
     destination = trial.destination()
     for start in range(0, len(rows), 500):
-        destination.send(_records(rows[start : start + 500]))
+        destination.send(records_of(rows[start : start + 500]))
     with promptly("stopping a busy destination"):
         assert not any(destination.stop()), "good records were rejected"
     _expect(trial, rows, "after a stop in mid-stream")
@@ -53,10 +53,10 @@ def converges_after_kill_9_and_replay(trial: DestinationTrial) -> None:
     for _ in range(2):
         destination = trial.destination()
         for start in range(acked, len(rows), 250):
-            destination.send(_records(rows[start : start + 250]))
+            destination.send(records_of(rows[start : start + 250]))
         acked += len(destination.answers(500))
         destination.kill()
-    _write(trial.destination(), _records(rows[acked:]))
+    write_all(trial.destination(), records_of(rows[acked:]))
     found = trial.driver.rows()
     if not trial.driver.upserts:  # it may repeat rows, but must not lose, tear or reorder them
         found = list({str(row["id"]): row for row in found}.values())
@@ -66,10 +66,10 @@ def converges_after_kill_9_and_replay(trial: DestinationTrial) -> None:
 def keeps_awkward_values(trial: DestinationTrial) -> None:
     driver = trial.driver
     rows = [{"id": number, "value": value} for number, value in enumerate(driver.values)]
-    records = _records(rows)
-    _write(trial.destination(), records)
+    records = records_of(rows)
+    write_all(trial.destination(), records)
     if not trial.packed:  # the destination can only store what the plain form brought it
-        arrived = run.read_records([run.Form(is_packed=False).records(Batch.of(records))])
+        arrived = run.readrecords_of([run.Form(is_packed=False).records(Batch.of(records))])
         rows = [record.after for record in arrived if isinstance(record.after, dict)]
     wanted = [row | {"value": driver.stored_form(row["value"])} for row in rows]
     _expect(trial, wanted, "a value changed")
@@ -77,28 +77,28 @@ def keeps_awkward_values(trial: DestinationTrial) -> None:
 
 def keeps_awkward_names(trial: DestinationTrial) -> None:
     row = {"id": 1, "value": "plain"} | {name: f"in {name}" for name in trial.driver.names}
-    _write(trial.destination(), _records([row]))
+    write_all(trial.destination(), records_of([row]))
     _expect(trial, [row], "a name changed")
 
 
 def takes_json_in_raw_data(trial: DestinationTrial) -> None:
     rows = samples.rows(range(5))
-    records = _records(rows)
+    records = records_of(rows)
     for record in records:
         record.key, record.after = to_json(record.key), to_json(record.after)
-    _write(trial.destination(), records)
+    write_all(trial.destination(), records)
     _expect(trial, rows, "wrong rows")
 
 
 def keeps_neighbouring_large_keys_apart(trial: DestinationTrial) -> None:
     rows = samples.rows(range(2**53, 2**53 + 2)) + samples.rows(range(2**63 - 2, 2**63))
-    _write(trial.destination(), _records(rows))
+    write_all(trial.destination(), records_of(rows))
     _expect(trial, rows, "large keys lost digits")
 
 
 def rejects_one_bad_record_among_good_ones(trial: DestinationTrial) -> None:
     rows = samples.rows(range(9))
-    records = _records([dict(row) for row in rows])
+    records = records_of([dict(row) for row in rows])
     word = trial.driver.spoil(records[4])
     answers = trial.destination().write(records)
     assert [bool(answer) for answer in answers] == [index == 4 for index in range(9)], answers
@@ -130,18 +130,18 @@ def ends_on_the_last_change_of_each_key(trial: DestinationTrial) -> None:
     ]
     destination = trial.destination()
     for attempt in ("in one batch", "on a replay"):
-        _write(destination, records)
+        write_all(destination, records)
         _expect(trial, wanted, attempt)
     for record in records:
-        _write(destination, [record])
+        write_all(destination, [record])
     _expect(trial, wanted, "one by one")
 
 
 def tells_absent_from_null(trial: DestinationTrial) -> None:
     destination = trial.destination()
-    _write(destination, _records(samples.rows(range(2))))
+    write_all(destination, records_of(samples.rows(range(2))))
     changes: list[Fields] = [{"id": 0}, {"id": 1, "value": None}]
-    _write(destination, [samples.record(row, Operation.UPDATE) for row in changes])
+    write_all(destination, [samples.record(row, Operation.UPDATE) for row in changes])
     _expect(trial, [{"id": 0, "value": "value 0"}, changes[1]], "absent keeps, and null clears")
 
 
@@ -156,11 +156,11 @@ def select(driver: type[DestinationDriver]) -> Iterator[Callable[[DestinationTri
         yield from (ends_on_the_last_change_of_each_key, tells_absent_from_null)
 
 
-def _records(rows: Sequence[Fields]) -> list[Record]:
+def records_of(rows: Sequence[Fields]) -> list[Record]:
     return list(map(samples.record, rows))
 
 
-def _write(destination: RunningDestination, records: list[Record]) -> None:
+def write_all(destination: RunningDestination, records: list[Record]) -> None:
     for answer in destination.write(records):
         assert not answer, f"a good record was rejected: {answer}"
 

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import Any, ClassVar
 
+from headrace.client import Role
 from headrace.record import Fields, Record
 from headrace.testing import samples
+from headrace.testing.harness import PATIENCE_SECONDS
 from headrace.values import as_fields
 
 
@@ -27,6 +29,7 @@ class Driver(ABC):
     The suite deals in rows that have a unique integer `id` and a `value`.
     """
 
+    role: ClassVar[Role]
     command: Sequence[str]
     """Starts the plugin."""
     settings: Mapping[str, str]
@@ -34,9 +37,12 @@ class Driver(ABC):
     """The awkward values that the system can hold."""
     names: Sequence[str] = samples.NAMES
     """The awkward field names that the system can hold."""
+    patience: float = PATIENCE_SECONDS
+    """How many seconds anything that should happen may take."""
 
 
 class SourceDriver(Driver):
+    role = "source"
     replay: ClassVar[Replay]
     follows: ClassVar[bool] = True
     """Whether rows that are put while the source runs are delivered."""
@@ -55,7 +61,21 @@ class SourceDriver(Driver):
         return as_fields(record.after)
 
 
+class BlindSourceDriver(Driver):
+    """For a source whose system the suite cannot fill, and which holds some records already."""
+
+    role = "source"
+    replay: ClassVar[Replay]
+
+
+class BlindDestinationDriver(Driver):
+    """For a destination whose system the suite cannot look into."""
+
+    role = "destination"
+
+
 class DestinationDriver(Driver):
+    role = "destination"
     upserts: ClassVar[bool]
     """Whether it keeps one row for each key. Otherwise it appends."""
     has_bad_input: ClassVar[bool] = False

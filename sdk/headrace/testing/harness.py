@@ -7,6 +7,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
 from typing import ClassVar, Self, TypeVar
 
@@ -21,6 +22,8 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 30.0
 """How long anything that should happen may take."""
+_PAUSE = 0.05
+"""The share of the patience after which a silent source is taken to have no more."""
 
 
 def eventually(probe: Callable[[], T], timeout: float = PATIENCE_SECONDS) -> T:
@@ -32,12 +35,26 @@ def eventually(probe: Callable[[], T], timeout: float = PATIENCE_SECONDS) -> T:
     return result
 
 
+def in_background(call: Callable[[], T]) -> Future[T]:
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(call)
+    pool.shutdown(wait=False)
+    return future
+
+
 class Running:
     """With `packed`, every extension is announced. Without, none is, as under Conduit."""
 
     role: ClassVar[Role]
 
-    def __init__(self, command: Sequence[str], settings: Mapping[str, str], packed: bool = True):
+    def __init__(
+        self,
+        command: Sequence[str],
+        settings: Mapping[str, str],
+        packed: bool = True,
+        patience: float = PATIENCE_SECONDS,
+    ) -> None:
+        self.patience = patience
         self.plugin = Plugin(command, self.role, connector_id=f"test:{self.role}")
         self.form = run.Form(packed)
         self._messages: queue.SimpleQueue[bytes | PluginError] = queue.SimpleQueue()
@@ -55,18 +72,20 @@ class Running:
 
     def start(self, position: bytes | None = None) -> Self:
         """Calls Open and Run."""
-        try:
-            self.plugin.open(position)
-        except PluginError:
-            self.plugin.close()
-            raise
+        # Open has no deadline of its own, since a plugin may be waiting for its system.
+        opening = in_background(lambda: self.plugin.open(position))
+        with contextlib.ExitStack() as on_failure:
+            on_failure.callback(self.plugin.close)
+            assert wait([opening], self.patience).done, "the plugin did not answer Open in time"
+            opening.result()
+            on_failure.pop_all()
         self.stream = self.plugin.run()
         threading.Thread(target=self._pump, daemon=True).start()
         return self
 
     def kill(self) -> None:
         self.plugin.process.kill()
-        self.plugin.process.cause_of_death(PATIENCE_SECONDS)
+        self.plugin.process.cause_of_death(self.patience)
 
     def _pump(self) -> None:
         try:
@@ -104,7 +123,7 @@ class RunningSource(Running):
         """Waits for the next `count` records."""
         while len(self._arrived) < count:
             got = len(self._arrived)
-            assert self.receive(PATIENCE_SECONDS), f"only {got} of {count} records arrived"
+            assert self.receive(self.patience), f"only {got} of {count} records arrived"
         return [self._arrived.popleft() for _ in range(count)]
 
     def read_for(self, seconds: float) -> list[Record]:
@@ -113,6 +132,19 @@ class RunningSource(Running):
         while (left := deadline - time.monotonic()) > 0:
             self.receive(left)
         return self.read(len(self._arrived))
+
+    def has_record(self) -> bool:
+        """Waits for a record, without taking it."""
+        while not self._arrived and self.receive(self.patience):
+            pass
+        return bool(self._arrived)
+
+    def read_until_quiet(self, limit: int) -> list[Record]:
+        """Waits for the first record, and takes more until they pause."""
+        if self.has_record():
+            while len(self._arrived) < limit and self.receive(self.patience * _PAUSE):
+                pass
+        return self.read(min(limit, len(self._arrived)))
 
     def receive(self, timeout: float) -> bool:
         """Takes in one message, if one comes."""
@@ -143,26 +175,20 @@ class RunningSource(Running):
 
     def stop(self, ack: bool = True) -> bytes:
         """Stops cleanly, acking all that comes unless told not to. Returns the last position."""
-        answer: list[bytes] = []
-        stopper = threading.Thread(
-            target=lambda: answer.append(self.plugin.stop_source(PATIENCE_SECONDS))
-        )
-        stopper.start()
-        while stopper.is_alive():
+        stopping = in_background(lambda: self.plugin.stop_source(self.patience))
+        while not stopping.done():
             self.receive(0.005)
             if ack:
                 self.ack_through(self.last_position)
-        assert answer, "Stop failed, or was not answered"
-        while self.last_position != answer[0]:
-            assert self.receive(PATIENCE_SECONDS), (
-                "Stop named a position that was not the last sent"
-            )
+        position = stopping.result()
+        while self.last_position != position:
+            assert self.receive(self.patience), "Stop named a position that was not the last sent"
         self.stream.finish()
         with contextlib.suppress(PluginError):  # gives it a moment to take in the last acks
             self.read_for(1)
         self.stream.cancel()
-        self.plugin.teardown()
-        return answer[0]
+        self.plugin.teardown(self.patience)
+        return position
 
 
 class RunningDestination(Running):
@@ -185,12 +211,13 @@ class RunningDestination(Running):
     def answers(self, count: int) -> list[str]:
         """Waits for the next answers: empty for a written record, a reason for a rejected one."""
         while len(self._answers) < count:
-            message = self._next_message(PATIENCE_SECONDS)
+            message = self._next_message(self.patience)
             assert message, f"only {len(self._answers)} of {count} records were answered"
             acks = run.read_destination_acks(message)
             assert acks.size <= len(self._unanswered), "more acks came than records were sent"
             expected = [self._unanswered.popleft() for _ in range(acks.size)]
-            assert acks.positions in (None, expected), "acks came out of order"
+            for acked, due in zip(acks.positions or expected, expected, strict=True):
+                assert acked == due, f"acks came out of order: {acked!r} where {due!r} was due"
             self._answers += (acks.rejections.get(index, "") for index in range(acks.size))
         return [self._answers.popleft() for _ in range(count)]
 
@@ -200,8 +227,8 @@ class RunningDestination(Running):
 
     def stop(self) -> list[str]:
         """Stops cleanly. Returns the answers that were still due."""
-        self.plugin.stop_destination(self.last_position, PATIENCE_SECONDS)
+        self.plugin.stop_destination(self.last_position, self.patience)
         answers = self.answers(len(self._answers) + len(self._unanswered))
         self.stream.cancel()
-        self.plugin.teardown()
+        self.plugin.teardown(self.patience)
         return answers

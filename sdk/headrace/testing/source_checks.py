@@ -7,7 +7,7 @@ from headrace.record import ERROR, Fields, Record
 from headrace.testing import samples
 from headrace.testing.drivers import Replay, SourceDriver
 from headrace.testing.harness import RunningSource
-from headrace.testing.trial import Trial, expect_rows, promptly
+from headrace.testing.trial import Trial, expect_rows, expect_unique_positions, promptly
 
 SourceTrial: TypeAlias = Trial[SourceDriver]
 
@@ -22,8 +22,7 @@ def reads_in_order_with_unique_positions(trial: SourceTrial) -> None:
         wanted += trial.driver.put(samples.rows(range(10, 30)))
         records += source.read(20)
     _expect(trial, records + source.read_for(_QUIET_SECONDS), wanted, "wrong records")
-    positions = {record.position for record in records}
-    assert all(positions) and len(positions) == len(records), "positions are empty or repeat"
+    expect_unique_positions(records)
     source.stop()
 
 

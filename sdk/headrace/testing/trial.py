@@ -2,17 +2,18 @@
 
 import contextlib
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from headrace.client import Plugin, Role
-from headrace.record import Fields
-from headrace.testing.drivers import Driver, SourceDriver
-from headrace.testing.harness import RunningDestination, RunningSource
+from headrace.record import Fields, Record
+from headrace.testing.drivers import Driver
+from headrace.testing.harness import Running, RunningDestination, RunningSource
 from headrace.values import to_text
 
 DriverT = TypeVar("DriverT", bound=Driver)
+RunningT = TypeVar("RunningT", bound=Running)
 
 _STOP_SECONDS = 10
 
@@ -27,18 +28,21 @@ class Trial(Generic[DriverT]):
 
     @property
     def role(self) -> Role:
-        return "source" if isinstance(self.driver, SourceDriver) else "destination"
+        return self.driver.role
 
     def plugin(self) -> Plugin:
         return self.cleanup.enter_context(Plugin(self.driver.command, self.role))
 
     def source(self, position: bytes | None = None) -> RunningSource:
-        source = RunningSource(self.driver.command, self.driver.settings, self.packed)
-        return self.cleanup.enter_context(source).start(position)
+        return self._running(RunningSource).start(position)
 
     def destination(self) -> RunningDestination:
-        destination = RunningDestination(self.driver.command, self.driver.settings, self.packed)
-        return self.cleanup.enter_context(destination).start()
+        return self._running(RunningDestination).start()
+
+    def _running(self, kind: type[RunningT]) -> RunningT:
+        driver = self.driver
+        running = kind(driver.command, driver.settings, self.packed, driver.patience)
+        return self.cleanup.enter_context(running)
 
 
 def expect_rows(found: Iterable[Fields | None], wanted: Iterable[Fields], complaint: str) -> None:
@@ -47,6 +51,12 @@ def expect_rows(found: Iterable[Fields | None], wanted: Iterable[Fields], compla
     for index, (a, b) in enumerate(zip(have, want, strict=False)):
         assert a == b, f"{complaint}: row {index} is {a!s:.300} and should be {b!s:.300}"
     assert len(have) == len(want), f"{complaint}: there are {len(have)} rows, not {len(want)}"
+
+
+def expect_unique_positions(records: Sequence[Record]) -> None:
+    positions = {record.position for record in records}
+    assert all(positions), "a record has an empty position"
+    assert len(positions) == len(records), "two records have the same position"
 
 
 def _spelled(value: Any) -> Any:
