@@ -13,6 +13,7 @@ import psutil
 from benchmarks import hosts
 from headrace.client import Plugin
 from headrace_host.packaging import build
+from headrace_host.recipes import of_builtin
 from headrace_host.registry import Registry
 
 _STALL_SECONDS = 10
@@ -29,7 +30,8 @@ def _measures(scratch: Path) -> Iterator[tuple[str, str]]:
     p99 = quantiles(ages, n=100)[-1]
     yield "A lone record, `read` to `write`", f"median {median(ages):.2f} ms, p99 {p99:.2f} ms"
     for plugin in Registry(None).builtin:
-        installed, built = map(_handshake, (plugin.command, (str(build(plugin.name, scratch)),)))
+        executable = build(of_builtin(plugin.name), scratch)
+        installed, built = map(_handshake, (plugin.command, (str(executable),)))
         yield f"Handshake of `{plugin.name}`", f"{installed:.0f} ms installed, {built:.0f} ms built"
     for size, count in ((20, 20_000_000), (100_000, 4000), (20_000_000, 20)):
         peak = _stalled_peak(scratch / f"stall-{size}", size, count)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import headrace
+from tests.support.docs import blocks
 from tests.support.host import query
 
 ROOT = Path(__file__).parents[2]
@@ -17,10 +18,6 @@ PAGES = [
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("connectors/*/README.md")),
 ]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
 def run_example(workspace, page, *options, **popen):
@@ -76,5 +73,5 @@ def test_links(page):
 
 
 def test_everything_public_is_documented():
-    text = (ROOT / "docs/writing-a-connector.md").read_text()
+    text = (ROOT / "docs/sdk.md").read_text()
     assert [name for name in headrace.__all__ if name not in text] == ["__version__"]

@@ -3,12 +3,14 @@
 import json
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from headrace.testing import eventually
 from tests.support import foreign
-from tests.support.host import destination, pipeline, query, source
+from tests.support.host import destination, pipeline, source
 
 pytestmark = [
     pytest.mark.integration,
@@ -69,14 +71,26 @@ def test_go_plugins_client_drives_our_plugins(tmp_path, go):
     assert (tmp_path / "out").read_text() == "".join(LINES)
 
 
-def test_a_source_on_conduits_python_sdk_runs_and_resumes(workspace):
+def test_a_source_on_conduits_python_sdk_runs_and_resumes_after_a_kill(workspace):
     add_their_plugin(workspace, "source")
-    for last, written in ((300, 300), (500, 200)):
-        into = destination("builtin:sqlite", path="db", table="rows")
-        workspace.write(pipeline(source("their-source", last=last), into))
-        assert f"{written} written" in workspace.run("--until-idle=1")
-    rows = query(workspace.folder / "db", "SELECT id, name FROM rows ORDER BY id")
-    assert rows == [(number, f"né {number}") for number in range(1, 501)]
+    for last in (200, 300):
+        workspace.write(pipeline(source("their-source", last=last), TO_LINES))
+        host = workspace.start()
+        eventually(partial(has_stored, workspace, b"%d" % last))
+        host.end()
+    rows = list(map(json.loads, (workspace.folder / "out").read_text().splitlines()))
+    assert rows == [{"id": number, "name": f"né {number}"} for number in range(1, 301)]
+
+
+def has_stored(workspace, position):
+    return (workspace.folder / "out").exists() and workspace.position() == position
+
+
+def test_a_source_that_ends_its_stream_at_stop_stops_cleanly(workspace):
+    """Conduit's Python SDK does that."""
+    add_their_plugin(workspace, "source")
+    workspace.write(pipeline(source("their-source", last=20), TO_LINES))
+    assert "20 written" in workspace.run("--until-idle=1")
 
 
 def test_a_destination_on_conduits_python_sdk_runs(workspace):

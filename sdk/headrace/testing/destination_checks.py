@@ -69,7 +69,7 @@ def keeps_awkward_values(trial: DestinationTrial) -> None:
     records = records_of(rows)
     write_all(trial.destination(), records)
     if not trial.packed:  # the destination can only store what the plain form brought it
-        arrived = run.readrecords_of([run.Form(is_packed=False).records(Batch.of(records))])
+        arrived = run.read_records([run.Form(is_packed=False).records(Batch.of(records))])
         rows = [record.after for record in arrived if isinstance(record.after, dict)]
     wanted = [row | {"value": driver.stored_form(row["value"])} for row in rows]
     _expect(trial, wanted, "a value changed")

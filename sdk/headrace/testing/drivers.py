@@ -42,7 +42,7 @@ class Driver(ABC):
 
 
 class SourceDriver(Driver):
-    role = "source"
+    role: ClassVar[Role] = "source"
     replay: ClassVar[Replay]
     follows: ClassVar[bool] = True
     """Whether rows that are put while the source runs are delivered."""
@@ -64,18 +64,18 @@ class SourceDriver(Driver):
 class BlindSourceDriver(Driver):
     """For a source whose system the suite cannot fill, and which holds some records already."""
 
-    role = "source"
+    role: ClassVar[Role] = "source"
     replay: ClassVar[Replay]
 
 
 class BlindDestinationDriver(Driver):
     """For a destination whose system the suite cannot look into."""
 
-    role = "destination"
+    role: ClassVar[Role] = "destination"
 
 
 class DestinationDriver(Driver):
-    role = "destination"
+    role: ClassVar[Role] = "destination"
     upserts: ClassVar[bool]
     """Whether it keeps one row for each key. Otherwise it appends."""
     has_bad_input: ClassVar[bool] = False

@@ -5,7 +5,6 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar
 
 from headrace.client import PluginError, Role
 from headrace.record import Fields
@@ -74,7 +73,6 @@ def filled(settings: Mapping[str, str], folder: Path, name: str) -> dict[str, st
 
 
 class _Driver(Driver):
-    role: ClassVar[Role]
     values = samples.JSON_VALUES
 
     def __init__(self, subject: Subject, folder: Path, packed: bool) -> None:

@@ -42,7 +42,8 @@ class Trial(Generic[DriverT]):
     def _running(self, kind: type[RunningT]) -> RunningT:
         driver = self.driver
         running = kind(driver.command, driver.settings, self.packed, driver.patience)
-        return self.cleanup.enter_context(running)
+        self.cleanup.push(running)
+        return running
 
 
 def expect_rows(found: Iterable[Fields | None], wanted: Iterable[Fields], complaint: str) -> None:
