@@ -11,7 +11,7 @@ from benchmarks.race import Finish, race
 from tests.support.foreign import conduit_sdk_python, write_launcher
 
 RECORDS = 1_000_000
-THEIR_RECORDS = 15_000
+THEIR_RECORDS = 8_000
 _THEIRS = "Conduit's Python SDK"
 _DESTINATION = ("builtin:file", {"path": "out", "sdk.record.format": "payload"})
 

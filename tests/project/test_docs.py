@@ -17,6 +17,7 @@ PAGES = [
     ROOT / "README.md",
     *sorted(ROOT.glob("docs/*.md")),
     *sorted(ROOT.glob("connectors/*/README.md")),
+    *sorted(ROOT.glob("examples/*/README.md")),
 ]
 
 

@@ -18,8 +18,8 @@ from headrace_file import connector, destination
 destination.FileDestination.write = lambda self, records: None
 """
 ROUNDS_NUMBERS = """
-from headrace_sqlite import connector, values, bulk
-bulk.convert_column = lambda items, *_: [float(v) if isinstance(v, int) else v for v in items]
+from headrace_sqlite import connector, schema
+schema.convert_column = lambda items, *_: [float(v) if isinstance(v, int) else v for v in items]
 """
 
 
