@@ -42,6 +42,8 @@ def test_the_tutorial(tmp_path):
     (home / "plugins/demo").write_text(script)
     (home / "pipeline.yml").write_text(pipeline)
     assert "squares: finished, 12 written" in enter(run)
+    (home / "pipeline.yml").write_text(pipeline.replace("upTo: 12", "upTo: 15"))
+    assert "squares: finished, 3 written" in enter(run)
     assert " 0 failed" in enter(test)
     skipping = script.replace("int(position or 0)", "int(position) + 1 if position else 0")
     (home / "plugins/demo").write_text(skipping)
