@@ -28,7 +28,8 @@ def sides_to_check(specification: Specification, given: Settings, round_trip: bo
         role: sorted(
             name
             for name, parameter in parameters.items()
-            if "*" not in name and any(rule.type == Validation.TYPE_REQUIRED for rule in parameter.validations)
+            if "*" not in name
+            and any(rule.type == Validation.TYPE_REQUIRED for rule in parameter.validations)
         )
         for role, parameters in offered.items()
     }

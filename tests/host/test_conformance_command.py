@@ -28,6 +28,7 @@ def examine(workspace):
     return examine
 
 
+@pytest.mark.integration
 def test_the_rogue_passes_when_it_has_no_fault(examine):
     only = ["--only=resumes", "--only=in order", "--only=stops w"]
     report = examine("-sfault=none", "-dfault=none", *only, "--timeout=4", status=0)
