@@ -49,7 +49,7 @@ def test_the_tutorial(tmp_path):
     (home / "plugins/demo").write_text(skipping)
     assert failure in enter(f"{test.strip()} --only resumes", status=1)
 
-    assert " passed in " in enter(new)
+    assert " passed, " in enter(new)
     project = home / "notes"
     assert " 0 failed" in enter(build, project)
 
