@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import cassandra, files, hosts, interop, kafka, postgres, responsiveness, sqlite
 from benchmarks import cassandra, files, hosts, kafka, mongo, postgres, responsiveness, sqlite
 from benchmarks import cassandra, files, hosts, kafka, postgres, processors, responsiveness, sqlite
+from benchmarks import cassandra, files, hosts, kafka, postgres, responsiveness, sdks, sqlite
 
 SUITES = {
     "file": files,
@@ -20,6 +21,7 @@ SUITES = {
     "postgres": postgres,
     "interop": interop,
     "mongo": mongo,
+    "sdk": sdks,
     "responsiveness": responsiveness,
 }
 
