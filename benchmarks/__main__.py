@@ -7,10 +7,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import cassandra, files, hosts, interop, kafka, postgres, responsiveness, sqlite
-from benchmarks import cassandra, files, hosts, kafka, mongo, postgres, responsiveness, sqlite
-from benchmarks import cassandra, files, hosts, kafka, postgres, processors, responsiveness, sqlite
-from benchmarks import cassandra, files, hosts, kafka, postgres, responsiveness, sdks, sqlite
+from benchmarks import (
+    cassandra,
+    files,
+    hosts,
+    interop,
+    kafka,
+    mongo,
+    postgres,
+    processors,
+    responsiveness,
+    sdks,
+    sqlite,
+)
 
 SUITES = {
     "file": files,

@@ -7,6 +7,7 @@ from benchmarks import hosts
 from benchmarks.files import OutputFile, write_input
 from benchmarks.race import Contender, race
 from headrace_host.packaging import build
+from headrace_host.recipes import of_builtin
 
 RECORDS = 600_000
 DEFAULT_ENGINE_RECORDS = 50_000
@@ -17,7 +18,7 @@ def run(scratch: Path) -> None:
     if not (hosts.CONDUIT and hosts.CONDUIT_PLUGINS):
         print("These are left out: CONDUIT_PLUGINS must be a folder with Conduit's file plugin.")
         return
-    ours, theirs = build("file", scratch / "ours").parent, scratch / "theirs"
+    ours, theirs = build(of_builtin("file"), scratch / "ours").parent, scratch / "theirs"
     theirs.mkdir()
     (theirs / "file").symlink_to(Path(hosts.CONDUIT_PLUGINS, "file").resolve(strict=True))
     source = "standalone:file", {"path": scratch / "in.jsonl"}

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from headrace_host.packaging import build
+from headrace_host.recipes import of_builtin
 from tests.support.host import Host
 
 
@@ -34,7 +35,7 @@ def go_plugins(workspace):
 @pytest.fixture(scope="session")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built")
-    return lambda name: next(folder.glob(f"*-{name}"), None) or build(name, folder)
+    return lambda name: next(folder.glob(f"*-{name}"), None) or build(of_builtin(name), folder)
 
 
 class Conduit:

@@ -9,11 +9,11 @@ import pytest
 
 from headrace import Batch, Record
 from headrace.testing import RunningDestination, eventually
+from headrace.testing.schemas import MemorySchemas
 from headrace.values import from_json
 from headrace.wire.avro import AvroWriter, Subjects
 from tests.support.host import destination, pipeline, query, source
 from tests.support.postgres import Database
-from tests.support.schemas import MemorySchemas
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers")]
 
@@ -119,7 +119,7 @@ def test_go_reads_every_shape_that_we_send_as_avro(workspace, go_plugins):
     with RunningDestination(
         [str(workspace.folder / "plugins/file")], {"path": str(out)}, False
     ) as go:
-        go.plugin.serve_schemas(schemas)
+        go.schemas.texts = schemas.texts
         go.start()
         refusals = [(pairs[i][0], why) for i in as_avro for why in go.write([batch[i]]) if why]
     assert refusals == []
@@ -127,3 +127,17 @@ def test_go_reads_every_shape_that_we_send_as_avro(workspace, go_plugins):
     assert [
         (pairs[i][1], row) for i, row in zip(as_avro, found, strict=True) if row != pairs[i][1]
     ] == []
+
+
+def test_a_processor_sees_into_avro(workspace, go_plugins):
+    go_plugins("generator", "file")
+    fields = {"format.type": "structured", "format.options.n": "int", "format.options.gone": "int"}
+    copy = pipeline(
+        source("standalone:generator", recordCount=1, **fields),
+        destination("standalone:file", path="out"),
+    )
+    step = {"id": "drop", "plugin": "field.exclude", "settings": {"fields": ".Payload.After.gone"}}
+    workspace.write(copy | {"processors": [step]})
+    workspace.run("--until-idle=1")
+    after = from_json((workspace.folder / "out").read_text())["payload"]["after"]
+    assert {name: type(value) for name, value in after.items()} == {"n": int}

@@ -9,8 +9,8 @@ from fnmatch import fnmatchcase
 
 from headrace.client import Plugin, PluginError
 from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_PACKED, Announcement
-from headrace.wire.run import Form
 from headrace.wire.specification import EXTENSIONS
+from headrace_host.engine.wire import Wire
 from headrace_host.errors import InvalidPipeline, PipelineError
 from headrace_host.pipelines import ConnectorSpec, PipelineSpec
 from headrace_host.registry import Registry
@@ -39,7 +39,7 @@ class Crew:
     def __init__(self, pipeline: PipelineSpec) -> None:
         self.pipeline = pipeline
         self.plugins: dict[ConnectorSpec, Plugin] = {}
-        self.form = Form(is_packed=False)
+        self.wire = Wire(is_packed=False)
         self._problems: list[str] = []
         self._killed = False
 
@@ -69,12 +69,14 @@ class Crew:
         for connector, plugin in self.plugins.items():
             with blaming(connector):
                 known[connector] = set(plugin.specification.extensions).intersection(EXTENSIONS)
-        self.form = Form(all(EXTENSION_PACKED in extensions for extensions in known.values()))
+        is_packed = all(EXTENSION_PACKED in extensions for extensions in known.values())
+        destinations = [self.plugins[c] for c in self.pipeline.destinations if c in known]
+        self.wire = Wire(is_packed, state.schemas if state else None, destinations)
         for connector, extensions in known.items():
-            if state and not self.form.is_packed:
-                self.plugins[connector].serve_schemas(state.schemas)
+            if self.wire.schemas:
+                self.plugins[connector].serve_schemas(self.wire.schemas)
             announcement = Announcement(
-                extensions=extensions if self.form.is_packed else extensions - {EXTENSION_PACKED},
+                extensions=extensions if is_packed else extensions - {EXTENSION_PACKED},
                 recovery=recovery,
                 state_dir=str(state.connector_folder(connector.id)) if state else "",
             )

@@ -9,8 +9,8 @@ from headrace import Batch, Record
 from headrace.formats import opencdc
 from headrace.record import CREATED_AT
 from headrace.values import to_json
-from headrace.wire.run import Form
 from headrace_host.engine.ledger import Entry, Rejection, Span
+from headrace_host.engine.wire import Wire
 from headrace_host.errors import PipelineError
 from headrace_host.pipelines import ConnectorSpec, PipelineSpec, Window
 from headrace_host.processors import Step
@@ -50,18 +50,18 @@ class DeadLetterPolicy:
                 self._records_seen += stop - start
         return Verdict(spans, taken, None)
 
-    def letters(self, entry: Entry, indexes: list[int], form: Form) -> Iterator[tuple[int, bytes]]:
+    def letters(self, entry: Entry, indexes: list[int], wire: Wire) -> Iterator[tuple[int, bytes]]:
         """Messages for the queue, each with its number of letters."""
-        records = entry.parcel.open() if indexes else ()
+        records = wire.open(entry.parcel)[0] if indexes else ()
         for start in range(0, len(indexes), _LETTERS_PER_MESSAGE):
             part = indexes[start : start + _LETTERS_PER_MESSAGE]
             letters = [self._letter(entry.source, records[i], entry.rejections[i]) for i in part]
             try:
-                message = form.records(Batch.of(letters))
+                message = wire.form.records(Batch.of(letters))
             except TypeError:  # wrapped in a letter, a record can be nested too deeply
                 for letter in letters:
                     letter.after = to_json(letter.after)
-                message = form.records(Batch.of(letters))
+                message = wire.form.records(Batch.of(letters))
             yield len(letters), message
 
     def _refusal(self, entry: Entry, index: int, number: int) -> PipelineError | None:

@@ -163,7 +163,11 @@ class Flow:
             if connector.role == "source":
                 with self._changed:
                     self._changed.wait_for(lambda: self._ledger.has_room(connector) or self._over)
-        raise PluginError("the plugin ended its stream")
+        with self._changed:
+            # A source on Conduit's Python SDK ends its stream when it is asked to stop.
+            if connector.role != "source" or not self._stopping:
+                raise PluginError("the plugin ended its stream")
+            self._silent.add(connector)
 
     def _take_records(self, source: ConnectorSpec, message: bytes) -> None:
         parcel = Parcel(message)
@@ -235,7 +239,7 @@ class Flow:
         spans, rejected, error = self._policy.judge(answered)
         letters = 0
         for entry, indexes in rejected:
-            for count, message in self._policy.letters(entry, indexes, self._crew.form):
+            for count, message in self._policy.letters(entry, indexes, self._crew.wire):
                 self._write_letters(count, message)
                 letters += count
         by_source: dict[ConnectorSpec, list[tuple[Parcel, int, int]]] = defaultdict(list)
@@ -248,7 +252,7 @@ class Flow:
             }
         )
         for source, parts in by_source.items():
-            self._streams[source].send(self._crew.form.source_acks(parts))
+            self._streams[source].send(self._crew.wire.form.source_acks(parts))
 
         count = sum(stop - start for entry, start, stop in spans if not entry.parcel.is_checkpoint)
         unfiltered = sum(span.unfiltered for span in spans)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from headrace import Batch
 from headrace.columns import select
 from headrace.secrets import mask
-from headrace.wire.run import Parcel
+from headrace.wire.run import Form, Parcel
 from headrace_host.engine.crew import Crew
 from headrace_host.engine.ledger import Delivery, Dispatch, Rejection
 from headrace_host.pipelines import ConnectorSpec
@@ -28,7 +28,8 @@ class _Survivors(NamedTuple):
 
 class Router:
     def __init__(self, crew: Crew) -> None:
-        self._crew, self._pipeline = crew, crew.pipeline
+        self._wire, self._pipeline = crew.wire, crew.pipeline
+        self._forms = {source: crew.wire.form_for(source.id) for source in crew.pipeline.sources}
         self._destinations_process = any(d.processors for d in self._pipeline.destinations)
 
     def route(self, source: ConnectorSpec, parcel: Parcel) -> Dispatch:
@@ -38,10 +39,12 @@ class Router:
         steps = [*source.processors, *self._pipeline.processors]
         unreadable = parcel.unreadable()
         untouched = Delivery([parcel.message], range(parcel.count), parcel.last_position)
-        if not (steps or unreadable or self._destinations_process):
+        can_forward = self._wire.can_forward(parcel)
+        if can_forward and not (steps or unreadable or self._destinations_process):
             return Dispatch(dict.fromkeys(self._pipeline.destinations, untouched), {})
 
-        original = parcel.open()
+        original, undecodable = self._wire.open(parcel)
+        unreadable |= undecodable
         rejections = {index: Rejection(source, why) for index, why in unreadable.items()}
         shared = _Survivors(original, untouched.indexes)
         if unreadable:
@@ -52,11 +55,13 @@ class Router:
             for destination in self._pipeline.destinations
         }
         deliveries = {}
-        encoded = {id(original): untouched}  # destinations that get the same share one message
+        # Destinations that get the same records share one message.
+        encoded = {id(original): untouched} if can_forward else {}
+        form = self._forms[source]
         for destination, survivors in results.items():
             if id(survivors.records) not in encoded or self._stops_at(rejections) is not None:
                 culprit = next(reversed([*steps, *destination.processors]), source)
-                encoded[id(survivors.records)] = self._deliver(survivors, culprit, rejections)
+                encoded[id(survivors.records)] = self._deliver(form, survivors, culprit, rejections)
             deliveries[destination] = encoded[id(survivors.records)]
         return Dispatch(deliveries, rejections)
 
@@ -75,13 +80,17 @@ class Router:
         return survivors
 
     def _deliver(
-        self, survivors: _Survivors, culprit: ConnectorSpec | Step, rejections: dict[int, Rejection]
+        self,
+        form: Form,
+        survivors: _Survivors,
+        culprit: ConnectorSpec | Step,
+        rejections: dict[int, Rejection],
     ) -> Delivery:
         if (last := self._stops_at(rejections)) is not None:
             survivors = survivors.select(range(bisect_right(survivors.indexes, last)))
         messages, last_position = [], b""
         sent: list[int] = []
-        for part, result in self._encode(survivors) if survivors.indexes else ():
+        for part, result in self._encode(form, survivors) if survivors.indexes else ():
             if isinstance(result, bytes):
                 messages.append(result)
                 sent += part.indexes
@@ -93,12 +102,14 @@ class Router:
                 break
         return Delivery(messages, sent, last_position)
 
-    def _encode(self, survivors: _Survivors) -> Iterator[tuple[_Survivors, bytes | Exception]]:
+    def _encode(
+        self, form: Form, survivors: _Survivors
+    ) -> Iterator[tuple[_Survivors, bytes | Exception]]:
         """Messages of a safe size, or the error of one record, each with its records."""
         count = len(survivors.indexes)
         result: bytes | Exception
         try:
-            result = self._crew.form.records(survivors.records)
+            result = form.records(survivors.records)
         except (TypeError, ValueError, RecursionError) as error:
             result = error
         if count == 1 or (isinstance(result, bytes) and len(result) <= _SPLIT_BYTES):
@@ -108,4 +119,4 @@ class Router:
         size = max(1, size // 2)
         del result
         for start in range(0, count, size):
-            yield from self._encode(survivors.select(range(start, min(start + size, count))))
+            yield from self._encode(form, survivors.select(range(start, min(start + size, count))))

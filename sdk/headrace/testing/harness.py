@@ -14,7 +14,9 @@ from typing import ClassVar, Self, TypeVar
 from headrace.batch import Batch
 from headrace.client import Plugin, PluginError, Role
 from headrace.record import Record
+from headrace.testing.schemas import MemorySchemas
 from headrace.wire import run
+from headrace.wire.avro import AvroReader
 from headrace.wire.pb.headrace.v1.extensions_pb2 import Announcement
 from headrace.wire.specification import EXTENSIONS
 
@@ -60,6 +62,9 @@ class Running:
         self._messages: queue.SimpleQueue[bytes | PluginError] = queue.SimpleQueue()
         with contextlib.ExitStack() as on_failure:
             on_failure.callback(self.plugin.close)
+            self.schemas = MemorySchemas()
+            if not self.plugin.specification.extensions:  # those on Go's SDK cannot do without
+                self.plugin.serve_schemas(self.schemas)
             announcement = Announcement(extensions=EXTENSIONS) if packed else None  # type: ignore[arg-type]
             self.plugin.configure(settings, announcement)
             on_failure.pop_all()
@@ -115,6 +120,7 @@ class RunningSource(Running):
         self.state = 0
         """The last SourceState reported."""
         self.last_position = b""
+        self._avro = AvroReader(self.schemas)
         self._arrived: deque[Record] = deque()
         self._unacked: deque[tuple[run.Parcel, int]] = deque()
         return super().start(position)
@@ -155,7 +161,9 @@ class RunningSource(Running):
         self.last_position = parcel.last_position or self.last_position
         self._unacked.extend((parcel, index) for index in range(parcel.count))
         if parcel.count and not parcel.is_checkpoint:
-            self._arrived.extend(parcel.open())
+            records, undecodable = self._avro.decode(parcel.open())
+            assert not undecodable, f"in a record, {next(iter(undecodable.values()))}"
+            self._arrived.extend(records)
         elif (
             parcel.is_checkpoint and len(self._unacked) == 1
         ):  # as a host does, with none before it

@@ -7,9 +7,9 @@ import pytest
 from headrace import Batch, Record
 from headrace.client import PluginError
 from headrace.testing import RunningDestination, eventually
+from headrace.testing.schemas import MemorySchemas
 from headrace.wire.avro import AvroWriter, Subjects
 from tests.support.plugins import PUPPET, Journal, as_text
-from tests.support.schemas import MemorySchemas
 
 both_forms = pytest.mark.parametrize("packed", [False, True], ids=["plain", "packed"])
 

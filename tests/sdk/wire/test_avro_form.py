@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from headrace import Batch, Operation, Record, Retry
 from headrace.formats.avro import AvroSchema
 from headrace.record import COLLECTION, SCHEMA_KEYS
+from headrace.testing.schemas import MemorySchemas
 from headrace.testing.trial import expect_rows
 from headrace.wire import run
 from headrace.wire.avro import AvroReader, AvroWriter, Subjects
 from headrace.wire.avro.dialect import decoder_for
-from tests.support.schemas import MemorySchemas
 from tests.support.strategies import scalars
 
 names = st.sampled_from(["a", "b", "long", "item"])
