@@ -5,6 +5,7 @@ from headrace.wire.run import Parcel, read_records
 from headrace_host.engine.crew import Crew
 from headrace_host.engine.ledger import Ledger
 from headrace_host.engine.router import Router
+from headrace_host.engine.wire import Wire
 from headrace_host.pipelines import load
 from tests.support.host import destination, pipeline, processor, source
 
@@ -14,7 +15,7 @@ def route(workspace, *processors):
     workspace.write(pipeline(source("a"), destination("b"), processors=processors))
     (spec,) = load(workspace.folder / "pipeline.yml").pipelines
     crew, ledger = Crew(spec), Ledger(spec.sources, spec.destinations)
-    parcel = Parcel(crew.form.records(Batch.of([Record(b"%d" % n) for n in range(100)])))
+    parcel = Parcel(crew.wire.form.records(Batch.of([Record(b"%d" % n) for n in range(100)])))
     dispatch = Router(crew).route(spec.sources[0], parcel)
     ledger.add(spec.sources[0], parcel, dispatch)
     return parcel, dispatch.deliveries[spec.destinations[0]], ledger.has_room(spec.sources[0])

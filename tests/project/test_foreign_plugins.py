@@ -93,6 +93,15 @@ def test_a_source_that_ends_its_stream_at_stop_stops_cleanly(workspace):
     assert "20 written" in workspace.run("--until-idle=1")
 
 
+def test_a_destination_that_knows_no_avro_is_sent_none(workspace):
+    add_their_plugin(workspace, "destination")
+    (workspace.folder / "in").write_text('{"n":1}\n')
+    from_rows = source("builtin:file", path="in", format="jsonl", follow=False)
+    workspace.write(pipeline(from_rows, destination("their-destination", path="out")))
+    workspace.run()
+    assert json.loads((workspace.folder / "out").read_bytes()) == {"n": 1}
+
+
 def test_a_destination_on_conduits_python_sdk_runs(workspace):
     add_their_plugin(workspace, "destination")
     (workspace.folder / "in").write_text("".join(LINES))

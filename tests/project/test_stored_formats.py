@@ -5,6 +5,7 @@ import sqlite3
 
 import pytest
 
+from headrace.cdc.place import Place, digest
 from headrace.testing import RunningSource
 from headrace_host.schemas import StoredSchemas
 from headrace_kafka.position import group_of, last_offsets
@@ -67,3 +68,12 @@ def test_file_position_1(tmp_path):
 )
 def test_kafka_position_1(position, offsets):
     assert (group_of(position), last_offsets([position])) == ("headrace.shop:in", offsets)
+
+
+def test_change_position_1():
+    head = "cf6e9dc07708", "d55e8c8158f2"
+    in_stream = Place.parse(b"cdc1:cf6e9dc07708:d55e8c8158f2:c:00000000000030705176:3")
+    in_snapshot = Place.parse(b"cdc1:cf6e9dc07708:d55e8c8158f2:s:a%3Ab:0123456789ab:id=7")
+    assert in_stream == (*head, b"00000000000030705176", 3, "", b"")
+    assert in_snapshot == (*head, b"a:b", 0, "0123456789ab", b"id=7")
+    assert digest("postgres/1/shop/conduitslot") == "7691e88db5ae"

@@ -1,5 +1,6 @@
 """Plugins written with Conduit's Python SDK, which serves one side at a time: argv names it."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -42,7 +43,8 @@ class AppendConfig(BaseConfig):
 class Append(Destination[AppendConfig]):
     async def write(self, records):
         with Path(self.config.path).open("ab") as file:
-            file.writelines(record.payload.after + b"\n" for record in records)
+            for after in (record.payload.after for record in records):
+                file.write((after if isinstance(after, bytes) else json.dumps(after).encode()) + b"\n")
 
 
 side = sys.argv[1]

@@ -171,3 +171,4 @@ class DestinationSession(Session[Destination[Any]]):
         with self._changed:
             self._last_answered = batch.positions[stop - 1]
             self._send(message)
+            self._changed.notify_all()  # Stop may be waiting for this
