@@ -145,6 +145,7 @@ def awkward_documents():
             {"$date": 0},
             {"z": 1, "a": {"y": 2.0, "b": 3}},
         ),
+        {"$ref": "c", "$id": oid, "$db": "d", "extra": 1.0},
         {"$id": 1, "extra": 2, "$ref": "c", "$db": None},
         *([], {}, [[]], [1, 1.0, Int64(1), None], [oid, oid], [{"b": 1.0, "a": oid}, {"c": []}]),
         reduce(lambda inner, _: {"in": [inner, 1.0]}, range(70), oid),
@@ -163,6 +164,7 @@ def awkward_documents():
         MinKey(),
     )
     ids += {"b": 1, "a": 2.0}, {"a": 2.0, "b": 1}, datetime(2027, 1, 2), Binary(b"u" * 16, 4)
+    ids += ({"$ref": "c", "$id": 1.0},)
     documents += [encode({"_id": own, "z": 2}) for own in ids]
     documents.append(encode({"_id": "names", "$set": {"a": 1}, "a.b": 2.0, "": 3, '"%s': oid}))
     deprecated = (

@@ -19,10 +19,11 @@ Database: TypeAlias = _Database[Fields]
 
 SILENCE_SECONDS = 60
 
-# Networks, elections, shutdowns, time limits, locks, lost cursors, stale routing, a lack of room.
+# By line: networks, starts and elections, shutdowns, time limits, locks, lost cursors, stale
+# routing, a lack of room.
 _OUTAGES = frozenset(
     {6, 7, 89, 9001}
-    | {134, 189, 10107, 11602, 13435, 13436}
+    | {94, 134, 189, 211, 10107, 11602, 13435, 13436}
     | {91, 11600, 11601}
     | {50, 64, 202, 262}
     | {24, 46, 112}

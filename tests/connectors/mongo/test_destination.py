@@ -189,10 +189,11 @@ def test_the_collection_is_a_template(db):
     "failure",
     [
         {"errorCode": 10107},
+        {"errorCode": 211},
         {"closeConnection": True},
         {"writeConcernError": {"code": 64, "errmsg": "timed out"}},
     ],
-    ids=["election", "network", "unconfirmed"],
+    ids=["election", "starting", "network", "unconfirmed"],
 )
 def test_an_outage_is_retried_from_where_it_struck(db, failure):
     db["t"].insert_many([{"id": 1}, {"id": 1}])

@@ -1,5 +1,9 @@
+import re
+from pathlib import Path
+
 import pytest
 
+import headrace_mongo
 from headrace import ConfigError
 from headrace_mongo.config import MongoDestinationConfig, MongoSourceConfig
 
@@ -35,3 +39,10 @@ def test_refusals(name, text, words):
     with pytest.raises(ConfigError) as caught:
         MongoSourceConfig.parse({"database": "d", name: text})
     assert words in caught.value.problems[name]
+
+
+def test_the_example_of_the_readme_is_valid(workspace):
+    readme = Path(headrace_mongo.__file__).parents[1] / "README.md"
+    (example,) = re.findall(r"```yaml\n(.*?)```", readme.read_text(), re.DOTALL)
+    (workspace.folder / "pipeline.yml").write_text(example)
+    workspace.run(command="validate")

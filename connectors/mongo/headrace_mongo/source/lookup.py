@@ -4,65 +4,70 @@ A document comes as it is now, which may be later than its update. Every later c
 the stream, so a target ends right. So too, an update whose document is gone is left out.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
-from typing import Any, TypeAlias
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
 
+from headrace.columns import group_indexes, select
 from headrace.record import Fields
 from headrace_mongo.source.reader import Query, Reader, next_batch
 from headrace_mongo.values.raw import Broken, decode_all, encode, identity, salvage, sendable
 
-_BYTES = 2**22
-_Found: TypeAlias = dict[Hashable, Any]
+_BYTES = 2**21
+_MOST_CHANGES = 100_000
 
 
 class Lookup:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._room = 100
+        self._room = 8
         """How many changes to complete at once. An update says nothing of its document's size."""
 
-    def complete(self, changes: list[Fields]) -> Iterator[list[Fields]]:
-        """The changes in parts of a bounded size, with a document in every update."""
-        while changes:
-            part = changes[: self._room]
-            wanted = defaultdict(list)
-            for change in part:
-                if change["op"] == "update" and change.get("after") is None:
-                    wanted[change["coll"], change["uuid"]].append(change)
-            size = 0
-            for (name, uuid), updates in wanted.items():
-                if len(part) == 1 or size <= _BYTES:
-                    size += self._fill(name, uuid, updates)
-            self._room = max(1, min(len(part) * _BYTES // (2 * size + 1), 100_000))
-            if len(part) == 1 or size <= _BYTES:
-                del changes[: len(part)]
-                yield [c for c in part if c["op"] != "update" or c.get("after") is not None]
-            else:
-                for change in (change for updates in wanted.values() for change in updates):
-                    change["after"] = None
+    def complete(self, changes: list[Fields]) -> Iterator[tuple[list[Fields], list[Any]]]:
+        """The changes in parts of a bounded size, and their documents. A delete has None."""
+        start = 0
+        while start < len(changes):
+            part = changes[start : start + self._room]
+            documents, size = self._documents_of(part)
+            self._room = max(1, min(len(part) * _BYTES // (2 * size + 1), _MOST_CHANGES))
+            if size <= _BYTES or len(part) == 1:
+                start += len(part)
+                kept = [i for i, own in enumerate(documents) if own or part[i]["op"] == "delete"]
+                yield list(select(part, kept)), list(select(documents, kept))
 
-    def _fill(self, name: str, uuid: Any, updates: list[Fields]) -> int:
-        """Returns how many bytes that takes. Beyond _BYTES, it may give up, unless on one."""
-        keys = [identity(update["id"]) for update in updates]
-        ids = list({key: update["id"] for key, update in zip(keys, updates, strict=True)}.values())
-        found, size = self._find(name, ids)
-        if len(found) < len(ids) and size <= _BYTES:
-            renamed = next(iter(self._reader.catalog({"info.uuid": uuid})), name)
+    def _documents_of(self, changes: list[Fields]) -> tuple[list[Any], int]:
+        """With the bytes that were fetched. Beyond _BYTES, it gives up, unless there is one."""
+        documents, size = [change.get("after") for change in changes], 0
+        lacking = [i for i, own in enumerate(documents) if not own and changes[i]["op"] == "update"]
+        for own in group_indexes(changes[index]["coll"] for index in lacking).values():
+            indexes = select(lacking, own)
+            found, more = self._look_up(select(changes, indexes))
+            for index, document in zip(indexes, found, strict=True):
+                documents[index] = document
+            if (size := size + more) > _BYTES:
+                break
+        return documents, size
+
+    def _look_up(self, updates: Sequence[Fields]) -> tuple[list[Any], int]:
+        """They are of one collection. A document's bytes count once for each update."""
+        name, ids = updates[0]["coll"], [update["id"] for update in updates]
+        keys = list(map(identity, ids))
+        distinct = list(dict(zip(keys, ids, strict=True)).values())
+        found, size = self._find(name, distinct)
+        if len(found) < len(distinct) and size <= _BYTES:
+            renamed = next(iter(self._reader.catalog({"info.uuid": updates[0]["uuid"]})), name)
             if renamed != name:
-                found, size = self._find(renamed, ids)
-        for key, update in zip(keys, updates, strict=True):
-            update["after"] = found.get(key)
-        if size * max(Counter(keys).values()) <= _BYTES:
-            return size
-        sizes = {key: _size_of(document) for key, document in found.items()}
-        return max(size, sum(sizes.get(key, 0) for key in keys))
+                found, size = self._find(renamed, distinct)
+        if len(distinct) < len(keys):
+            counts = Counter(keys)
+            size += sum(
+                _size_of(own) * (counts[k] - 1) for k, own in found.items() if counts[k] > 1
+            )
+        return list(map(found.get, keys)), size
 
-    def _find(self, name: str, ids: list[Any]) -> tuple[_Found, int]:
-        raw = b""
-        with self._reader.cursor(
-            Query(name, {"filter": sendable({"_id": {"$in": ids}})})
-        ) as cursor:
+    def _find(self, name: str, ids: list[Any]) -> tuple[dict[Hashable, Any], int]:
+        raw, query = b"", Query(name, {"filter": sendable({"_id": {"$in": ids}})})
+        with self._reader.cursor(query) as cursor:
             while cursor.alive and len(raw) <= _BYTES:
                 raw += next_batch(cursor, len(ids) + 1)
         if len(raw) > _BYTES and len(ids) > 1:

@@ -9,12 +9,14 @@ from typing import Any, NamedTuple, cast
 from bson import Timestamp
 from pymongo.command_cursor import RawBatchCommandCursor
 
+from headrace import Retry
 from headrace.record import Fields
 from headrace_mongo.config import MongoSourceConfig
 from headrace_mongo.connection import Database
-from headrace_mongo.values.raw import decode_all
+from headrace_mongo.values.raw import decode_all, split
 
 _CLOSING_SECONDS = 1
+_LARGE = 2**22
 
 
 class Page(NamedTuple):
@@ -42,7 +44,9 @@ class Reader:
 
     def now(self) -> Timestamp:
         """The time of the primary's latest write."""
-        time: Timestamp = self.database.command("ping")["operationTime"]
+        time: Timestamp | None = self.database.command("ping").get("operationTime")
+        if not time:
+            raise Retry("MongoDB is still starting")
         return time
 
     def catalog(self, query: Fields | None = None) -> dict[str, Mapping[str, Any]]:
@@ -85,9 +89,14 @@ class Reader:
                     yield Page([])
                 if not (fetched := coming.result()):
                     return
-                coming = fetcher.submit(next, fetches, None)
-                page, fetched = Page(decode_all(fetched[0]), fetched[1]), None
-                yield page
+                raw, resume_token = fetched
+                if len(raw) <= _LARGE:
+                    coming = fetcher.submit(next, fetches, None)
+                    yield Page(decode_all(raw), resume_token)
+                else:  # decoding takes several times the room
+                    yield from map(Page, map(decode_all, split(raw, _LARGE // 4)))
+                    del raw, fetched
+                    coming = fetcher.submit(next, fetches, None)
         finally:
             wait([fetcher.submit(fetches.close)], _CLOSING_SECONDS)
             fetcher.shutdown(wait=False)

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 
-from headrace import Batch, Fatal
+from headrace import Batch, Fatal, Retry
 from headrace.cdc import ChangeSource, Event, Start
 from headrace_mongo.config import EVERY, MongoSourceConfig
 from headrace_mongo.connection import (
@@ -21,6 +21,7 @@ from headrace_mongo.source.stream import Stream
 log = logging.getLogger("headrace")
 
 _SORTING_SECONDS = 3600
+_ROUTER = "isdbgrid"
 
 
 class MongoSource(ChangeSource[MongoSourceConfig]):
@@ -32,7 +33,9 @@ class MongoSource(ChangeSource[MongoSourceConfig]):
         silence_seconds = SILENCE_SECONDS if config.ordering_field == "_id" else _SORTING_SECONDS
         self._client = client = new_client(config, silence_seconds)
         hello = client.admin.command("hello")
-        if "operationTime" not in hello:
+        if "isreplicaset" in hello:
+            raise Retry("the server has not joined its replica set yet")
+        if "setName" not in hello and hello.get("msg") != _ROUTER:
             raise Fatal("the server has no change streams; make it a replica set, even of one node")
         self._reader = Reader(database_of(client, config), config, self._pace)
         self._check_collections()

@@ -1,8 +1,8 @@
 """Follows a change stream."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import groupby, repeat
-from operator import itemgetter
 from typing import Any
 
 from pymongo.errors import OperationFailure
@@ -127,12 +127,13 @@ class Stream:
         return whole
 
     def _changes(self, changes: list[Fields]) -> Iterator[Event]:
-        last = changes[-1]["_id"]
-        has_updates = "update" in map(itemgetter("op"), changes)
-        for part in self._lookup.complete(changes) if has_updates else [changes]:
-            yield _to_batch(part) if part else Quiet()
-        if not part or part[-1]["_id"] is not last:
-            yield Quiet(tokens.of_resume_token(last))
+        if "update" not in _column(changes, "op"):
+            yield _to_batch(changes, _column(changes, "after"))
+            return
+        for part, documents in self._lookup.complete(changes):
+            yield _to_batch(part, documents) if part else Quiet()
+        if not part or part[-1] is not changes[-1]:
+            yield Quiet(tokens.of_resume_token(changes[-1]["_id"]))
 
     def _describe(self, notice: Fields) -> str | None:
         """An invalidation only follows one of these. A view has no UUID."""
@@ -159,11 +160,13 @@ class Stream:
         )
 
 
-def _to_batch(changes: Sequence[Fields]) -> Batch:
-    def column(name: str) -> list[Any]:
-        return list(map(dict.get, changes, repeat(name)))
+def _column(changes: Sequence[Fields], name: str) -> list[Any]:
+    return list(map(dict.get, changes, repeat(name)))
 
-    operations, states = list(map(_OPERATIONS.__getitem__, column("op"))), column("after")
+
+def _to_batch(changes: Sequence[Fields], states: list[Any]) -> Batch:
+    column = partial(_column, changes)
+    operations = list(map(_OPERATIONS.__getitem__, column("op")))
     if Operation.DELETE in operations:
         pairs = zip(states, column("id"), strict=True)
         states = [state or (key if type(key) is Broken else {"_id": key}) for state, key in pairs]

@@ -14,6 +14,7 @@ from bson import (
     Binary,
     Code,
     DatetimeMS,
+    DBRef,
     Decimal128,
     Int64,
     MaxKey,
@@ -157,6 +158,7 @@ def _one_by_one(convert: Callable[[Any], tuple[Any, str]]) -> Callable[[Sequence
 _CONVERTERS: dict[type, Callable[[Sequence[Any]], Column]] = {
     dict: _objects,
     list: _arrays,
+    DBRef: lambda values: _objects([dict(value.as_doc()) for value in values]),
     ObjectId: _object_ids,
     datetime: _dates,
     float: lambda values: (values, '"d"'),

@@ -1,6 +1,6 @@
 """BSON bytes to the driver's values and back, also where the driver by itself is not exact.
 
-It reads a symbol as a string, undefined as null and `{$ref, $id}` as a reference, and keeps one of
+It reads a symbol as a string and undefined as null, reorders `{$id, $ref}`, and keeps one of
 two fields that share a name. Such documents are rare, and are read here an element at a time.
 """
 
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import bson
-from bson import CodecOptions, DatetimeConversion, Decimal128, Int64, ObjectId
+from bson import CodecOptions, DatetimeConversion, DBRef, Decimal128, Int64, ObjectId
 from bson.errors import BSONError, InvalidDocument
 from bson.raw_bson import RawBSONDocument
 
@@ -47,7 +47,17 @@ def decode_all(raw: bytes) -> list[Any]:
         documents = bson.decode_all(raw, OPTIONS)
         if _encode_to(documents, raw):
             return documents
-    return [_decode(DOCUMENT, data) for data in _documents(raw)]
+    return [_decode(DOCUMENT, data) for data in split(raw, 1)]
+
+
+def split(raw: bytes, size: int) -> Iterator[bytes]:
+    """Runs of whole documents, each ending as soon as it has that many bytes."""
+    start = end = 0
+    while end < len(raw):
+        end += _length(raw, end)
+        if end - start >= size or end == len(raw):
+            yield raw[start:end]
+            start = end
 
 
 def salvage(document: Fields | Broken) -> Fields:
@@ -94,6 +104,8 @@ def identity(value: Any) -> Hashable:
             return ("NaN",) if number.is_nan() else number
         case dict():
             return DOCUMENT, tuple(value), *map(identity, value.values())
+        case DBRef():
+            return identity(value.as_doc())
         case list():
             return ARRAY, *map(identity, value)
     return _encode(value, "")
@@ -101,11 +113,9 @@ def identity(value: Any) -> Hashable:
 
 def _encode_to(documents: Sequence[Fields], raw: bytes) -> bool:
     """Whether the documents give these bytes again, which proves that nothing was lost."""
-    if b"$ref\0" in raw:
-        return False
     # One call is twice as quick as one for each. What it makes differs by the array's indexes.
     again = bson.encode({"": documents}, codec_options=OPTIONS)
-    return bson._array_of_documents_to_buffer(again[6:-1]) == raw
+    return bson._array_of_documents_to_buffer(memoryview(again)[6:-1]) == raw
 
 
 def _decode(kind: int, data: bytes) -> Any:
@@ -160,13 +170,6 @@ def _framed(elements: bytes) -> bytes:
 
 def _length(data: bytes, start: int) -> int:
     return int.from_bytes(data[start : start + 4], "little")
-
-
-def _documents(raw: bytes) -> Iterator[bytes]:
-    end = 0
-    while end < len(raw):
-        start, end = end, end + _length(raw, end)
-        yield raw[start:end]
 
 
 def _elements(document: bytes) -> Iterator[tuple[int, bytes, bytes]]:

@@ -63,6 +63,8 @@ class Typer:
             return values
         if not hint and kinds == {int} and min(values) in _INT64 and max(values) in _INT64:
             return values
+        if hint == "o" and kinds == {str} and all(map(_OBJECT_ID.fullmatch, values)):
+            return list(map(ObjectId, map(bytes.fromhex, values)))
         return list(map(self.value, values, repeat(hint)))
 
     def value(self, value: Any, hint: Any) -> Any:
