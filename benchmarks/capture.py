@@ -11,7 +11,7 @@ import msgspec
 import psutil
 
 from benchmarks import datasets, hosts, topics
-from benchmarks.race import Contender, race
+from benchmarks.race import ROUNDS, Contender, race
 from tests.services import Kafka
 from tests.services.java import LOGGER, jars
 
@@ -145,7 +145,10 @@ def run(
                 contenders[f"Conduit, batches of {batch:,}"] = partial(conduit, source, batch)
         contenders[database.connect_name] = connect
     title = alone or f"{database.title} {'snapshot' if snapshot else 'changes'} to Kafka"
-    race(title, total, (Snapshot if snapshot else Backlog)(kafka, database), contenders, scratch)
+    finish = (Snapshot if snapshot else Backlog)(kafka, database)
+    # Conduit is at its full rate at once, while the JVM needs a long run.
+    shortened = {name: total // 4 for name in contenders if name.startswith("Conduit")}
+    race(title, total, finish, contenders, scratch, shortened, rounds=1 if alone else ROUNDS)
 
 
 def _digest(rows: Iterator[dict[str, Any]]) -> int:

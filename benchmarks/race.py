@@ -66,10 +66,11 @@ def race(
     scratch: Path,
     shortened: Mapping[str, int] = {},
     warm_up: bool = False,
+    rounds: int = ROUNDS,
 ) -> None:
     """The first contender is ours. Ratios are of its rate to the others', round by round.
 
-    `shortened` has the totals of contenders that would need hours for the whole work. `warm_up`
+    `shortened` has the totals of contenders that would take too long over the whole work. `warm_up`
     adds a run that is not counted, for a server that compiles its code as it goes.
     """
     results: dict[str, list[Result]] = {name: [] for name in contenders}
@@ -86,10 +87,10 @@ def race(
 
     if warm_up:
         run(next(iter(contenders)))
-    for name in list(contenders) * ROUNDS:
+    for name in list(contenders) * rounds:
         results[name].append(run(name))
 
-    print(f"\n{title}: {total:,} records, median of {ROUNDS}\n")
+    print(f"\n{title}: {total:,} records, median of {rounds}\n")
     print("| Contender | Records/s | Ratio | Seconds in all | CPU µs/record | RSS MB | PSS MB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     ours = next(iter(results.values()))

@@ -5,7 +5,6 @@ from headrace.wire.run import Parcel, read_records
 from headrace_host.engine.crew import Crew
 from headrace_host.engine.ledger import Ledger
 from headrace_host.engine.router import Router
-from headrace_host.engine.wire import Wire
 from headrace_host.pipelines import load
 from tests.support.host import destination, pipeline, processor, source
 

@@ -148,7 +148,8 @@ class MongoCollection:
         pass
 
     def rows(self):
-        documents = list(self.collection.find())
+        with self.server.connect() as client:  # a server that has just started may refuse the old
+            documents = list(client[self.collection.database.name].t.find())
         return as_rows(documents, "id" if documents and "id" in documents[0] else "_id")
 
 

@@ -53,7 +53,9 @@ def test_the_generator_pipeline(workspace):
     assert run_example(workspace, "connectors/generator/README.md").count("record=") == 20
 
 
-@pytest.mark.parametrize(("name", "count"), [("kafka", 2), ("cassandra", 1), ("postgres", 1), ("mongo", 1)])
+@pytest.mark.parametrize(
+    ("name", "count"), [("kafka", 2), ("cassandra", 1), ("postgres", 1), ("mongo", 1)]
+)
 def test_the_pipelines_that_need_a_server_are_valid(workspace, name, count):
     examples = blocks(f"connectors/{name}/README.md", "yaml")
     assert len(examples) == count

@@ -44,7 +44,9 @@ class Append(Destination[AppendConfig]):
     async def write(self, records):
         with Path(self.config.path).open("ab") as file:
             for after in (record.payload.after for record in records):
-                file.write((after if isinstance(after, bytes) else json.dumps(after).encode()) + b"\n")
+                file.write(
+                    (after if isinstance(after, bytes) else json.dumps(after).encode()) + b"\n"
+                )
 
 
 side = sys.argv[1]
