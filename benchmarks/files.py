@@ -18,6 +18,8 @@ class OutputFile(Finish):
     and the length of its newest ones. The last line is known by its text, and all are verified.
     """
 
+    start_seconds = 8
+
     def __init__(self, source: Path, as_json: bool) -> None:
         self._source, self._as_json = source, as_json
 

@@ -100,14 +100,15 @@ def run(scratch: Path) -> None:
 
 
 def load(mongo: Mongo, scratch: Path) -> None:
-    total = RECORDS // 2
-    file = datasets.write_orders(scratch / "orders.jsonl", total)
+    file = datasets.write_orders(scratch / "orders.jsonl", RECORDS)
+    few = datasets.write_orders(scratch / "few.jsonl", RECORDS // 8)
     source = "builtin:file", {"path": file, "format": "jsonl", "keyFields": "id"}
     target = "builtin:mongo", {"uri": mongo.address, "db": "shop", "collection": "loaded"}
+    where = mongo.address, "shop", "loaded"
     contenders = {
         "Headrace": lambda folder: hosts.headrace(folder, source, target),
-        "Bare loop": lambda _: hosts.program(
-            "jsonl_to_mongo", file, mongo.address, "shop", "loaded"
-        ),
+        "Bare inserts": lambda _: hosts.program("jsonl_to_mongo", file, *where, "insert"),
+        "Bare upserts": lambda _: hosts.program("jsonl_to_mongo", few, *where, "upsert"),
     }
-    race("JSON Lines to MongoDB", total, Collection(mongo), contenders, scratch)
+    shortened = {"Bare upserts": RECORDS // 8}
+    race("JSON Lines to MongoDB", RECORDS, Collection(mongo), contenders, scratch, shortened)

@@ -18,6 +18,7 @@ ROUNDS = int(os.environ.get("ROUNDS", "3"))
 _WARM_UP = 0.2
 _CENSUS_SECONDS = 0.5
 _STALL_SECONDS = 120
+_ATTEMPTS = 4
 
 Contender = Callable[[Path], list[str]]
 """Prepares a run in an empty folder, and returns its command."""
@@ -26,6 +27,8 @@ Contender = Callable[[Path], list[str]]
 class Finish(ABC):
     """The destination, where records are counted."""
 
+    start_seconds: float = _STALL_SECONDS
+    """How long the first record may take."""
     poll_seconds = 0.02
     """Longer where counting takes CPU time from the contenders."""
 
@@ -43,6 +46,10 @@ class Finish(ABC):
     @abstractmethod
     def verify(self) -> None:
         """Raises unless the output is right."""
+
+
+class NoStart(RuntimeError):
+    pass
 
 
 class Result(NamedTuple):
@@ -80,20 +87,30 @@ def race(
         folder.mkdir()
         finish.prepare(folder, shortened.get(name, total))
         os.sync()
-        result = _run(contenders[name](folder), folder, finish.total, finish)
-        finish.verify()
-        shutil.rmtree(folder)
+        try:
+            result = _run(contenders[name](folder), folder, finish.total, finish)
+            finish.verify()
+        finally:
+            shutil.rmtree(folder)
         return result
 
+    def run_peer(name: str) -> Result:
+        """With batching on, Conduit's Go file plugin sometimes never sends a record."""
+        for _ in range(_ATTEMPTS - 1):
+            with contextlib.suppress(NoStart):
+                return run(name)
+        return run(name)
+
+    first = next(iter(contenders))
     if warm_up:
-        run(next(iter(contenders)))
+        run(first)
     for name in list(contenders) * rounds:
-        results[name].append(run(name))
+        results[name].append(run(name) if name == first else run_peer(name))
 
     print(f"\n{title}: {total:,} records, median of {rounds}\n")
     print("| Contender | Records/s | Ratio | Seconds in all | CPU µs/record | RSS MB | PSS MB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    ours = next(iter(results.values()))
+    ours = results[first]
     for name, runs in results.items():
         ratio = median(a.rate / b.rate for a, b in zip(ours, runs, strict=True))
         rate, seconds, cpu, rss, pss = map(median, zip(*runs, strict=True))
@@ -150,6 +167,8 @@ def _run(command: list[str], folder: Path, total: int, finish: Finish) -> Result
             count, now = finish.count(), time.monotonic()
             if count > samples[-1][1]:
                 samples.append((now, count))
+            elif not count and now - started > finish.start_seconds:
+                raise NoStart(f"nothing arrived:\n{log.read_text()[-2000:]}")
             elif exited or now - samples[-1][0] > _STALL_SECONDS:
                 raise RuntimeError(f"stopped at {count:,} records:\n{log.read_text()[-2000:]}")
             if now - counted_at > _CENSUS_SECONDS or count >= total:
