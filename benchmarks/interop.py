@@ -9,8 +9,8 @@ from benchmarks.race import Contender, race
 from headrace_host.packaging import build
 from headrace_host.recipes import of_builtin
 
-RECORDS = 600_000
-DEFAULT_ENGINE_RECORDS = 50_000
+RECORDS = 400_000
+DEFAULT_ENGINE_RECORDS = 60_000
 _BATCH = 1000  # the best for the Go plugins, which are given it wherever it helps
 
 
@@ -27,7 +27,10 @@ def run(scratch: Path) -> None:
 
     def compare(title: str, total: int, contenders: dict[str, Contender]) -> None:
         finish = OutputFile(write_input(scratch, total), as_json=True)
-        race(title, total, finish, contenders, scratch)
+        # With batching on, the Go source sometimes never sends a record.
+        race(
+            title, total, finish, contenders, scratch, may_stick=contenders.keys() - {"Our plugins"}
+        )
 
     go_in_v2 = partial(in_conduit, batch=_BATCH, plugins=theirs)
     compare(
@@ -40,10 +43,7 @@ def run(scratch: Path) -> None:
         DEFAULT_ENGINE_RECORDS,
         {
             "Our plugins": partial(in_conduit, batch=0, plugins=ours, v2=False),
-            # With batches at both ends, they deliver nothing. This end gains the most.
-            "Go plugins": partial(
-                go_in_v2, batch=0, destination=hosts.batched(target, _BATCH), v2=False
-            ),
+            "Go plugins": partial(go_in_v2, destination=hosts.batched(target, _BATCH), v2=False),
         },
     )
     compare(

@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -74,11 +74,13 @@ def race(
     shortened: Mapping[str, int] = {},
     warm_up: bool = False,
     rounds: int = ROUNDS,
+    may_stick: Collection[str] = (),
 ) -> None:
     """The first contender is ours. Ratios are of its rate to the others', round by round.
 
     `shortened` has the totals of contenders that would take too long over the whole work. `warm_up`
-    adds a run that is not counted, for a server that compiles its code as it goes.
+    adds a run that is not counted, for a server that compiles its code as it goes. Contenders that
+    `may_stick` are started again if they deliver nothing.
     """
     results: dict[str, list[Result]] = {name: [] for name in contenders}
 
@@ -94,8 +96,7 @@ def race(
             shutil.rmtree(folder)
         return result
 
-    def run_peer(name: str) -> Result:
-        """With batching on, Conduit's Go file plugin sometimes never sends a record."""
+    def run_again_if_stuck(name: str) -> Result:
         for _ in range(_ATTEMPTS - 1):
             with contextlib.suppress(NoStart):
                 return run(name)
@@ -105,7 +106,7 @@ def race(
     if warm_up:
         run(first)
     for name in list(contenders) * rounds:
-        results[name].append(run(name) if name == first else run_peer(name))
+        results[name].append(run_again_if_stuck(name) if name in may_stick else run(name))
 
     print(f"\n{title}: {total:,} records, median of {rounds}\n")
     print("| Contender | Records/s | Ratio | Seconds in all | CPU µs/record | RSS MB | PSS MB |")
