@@ -1,7 +1,7 @@
 """Conduit's Go plugins in our host."""
 
 import random
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from uuid import UUID
 
@@ -92,6 +92,11 @@ LEAVES = [
     *[(value, value) for value in (None, None, True, 2**53 + 1, 1.5, "text")],
     (b"\xff", "/w=="),
     (Decimal("1.10"), "11/10"),
+    (Decimal("-1.28"), "-32/25"),
+    (Decimal("9" * 76), "9" * 76),
+    (date(9999, 12, 31), "9999-12-31T00:00:00Z"),
+    (time(23, 59, 59, 1), 86_399_000_001_000),
+    (datetime(1, 1, 1, 0, 0, 0, 1, UTC), "0001-01-01T00:00:00.000001Z"),
     (UUID(AN_ID), AN_ID),
     (datetime(2027, 1, 2, tzinfo=UTC), "2027-01-02T00:00:00Z"),
     (datetime(2027, 1, 2), "2027-01-02T00:00:00"),

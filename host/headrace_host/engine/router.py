@@ -110,7 +110,7 @@ class Router:
         result: bytes | Exception
         try:
             result = form.records(survivors.records)
-        except (TypeError, ValueError, RecursionError) as error:
+        except (TypeError, ValueError, OverflowError, RecursionError) as error:
             result = error
         if count == 1 or (isinstance(result, bytes) and len(result) <= _SPLIT_BYTES):
             yield survivors, result

@@ -1,6 +1,9 @@
-"""Avro schemas for `autoRegister`, read off the values."""
+"""Avro schemas for `autoRegister`, read off the values.
 
-import re
+These stay in a registry for other readers, so they are built to evolve. Those of
+`headrace.wire.avro` only cross one wire, and fit one row exactly.
+"""
+
 from collections.abc import Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -9,8 +12,8 @@ from typing import Any
 from uuid import UUID
 
 from headrace.record import Fields
+from headrace.wire.avro.inference import NAME
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _MOST_REMEMBERED = 10_000
 _USUAL_PRECISION = 38
 _SCALARS: dict[type, Any] = {
@@ -40,7 +43,7 @@ class Inference:
     def _record(self, path: str, rows: Sequence[Fields]) -> Any:
         fields = []
         for name in sorted(set(chain.from_iterable(rows))):
-            if not _NAME.fullmatch(name):
+            if not NAME.fullmatch(name):
                 raise ValueError(f'has a field "{name}", which is not a name that Avro allows')
             union = self._union(f"{path}.{name}", [row.get(name) for row in rows])
             fields.append({"name": name, "type": union, "default": None})

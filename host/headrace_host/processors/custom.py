@@ -13,6 +13,7 @@ from typing import Any
 
 from headrace import Batch, Fatal, Operation, Problems, Record, Reject, Retry, Rows, setting
 from headrace.columns import MetadataColumns, select
+from headrace.wire.schemas import without_schema_keys
 from headrace_host.processors.base import Outcome, Processor, sparing_the_rest
 from headrace_host.processors.rejecting import each
 
@@ -113,7 +114,7 @@ class Python(Processor):
             issubclass(kind, dict) for kind in set(map(type, batch.metadata))
         ):
             raise self._misuse("set metadata that is not a dict")
-        return batch
+        return without_schema_keys(batch)
 
     def _misuse(self, problem: str) -> Fatal:
         return Fatal(f"{self.function} {problem}")

@@ -5,14 +5,14 @@ import os
 import reprlib
 import time
 from collections.abc import Iterator
-from dataclasses import replace
 
 from headrace.batch import Batch
 from headrace.columns import NumberedPositions
 from headrace.errors import Fatal
-from headrace.record import COLLECTION, READ_AT, SCHEMA_KEYS, SOURCE_ID, Record
+from headrace.record import COLLECTION, READ_AT, SOURCE_ID, Record
 from headrace.values import to_json
 from headrace.wire.run import Form
+from headrace.wire.schemas import without_schema_keys
 
 # Large enough that the cost of a message vanishes, small enough to stay in the CPU's cache.
 _TARGET_BYTES = 2**19
@@ -21,7 +21,7 @@ _SPLIT_BYTES = 2**21
 _FIRST_LIMIT = 8
 _MOST_RECORDS = 5000
 _SAMPLE = 4
-_BAD_VALUE = TypeError, ValueError, RecursionError
+_BAD_VALUE = TypeError, ValueError, OverflowError, RecursionError
 
 
 class Encoder:
@@ -38,9 +38,7 @@ class Encoder:
         if not isinstance(batch.positions, NumberedPositions) and not all(batch.positions):
             raise Fatal("the source returned a record with an empty position")
         stamp = {READ_AT: str(time.time_ns()), SOURCE_ID: self._source_id}
-        if not SCHEMA_KEYS.isdisjoint(batch.metadata_names()):
-            batch = replace(batch, metadata=batch.map_metadata(_trusted))
-        batch = batch.with_default_metadata(stamp)
+        batch = without_schema_keys(batch).with_default_metadata(stamp)
         return self._in_parts(batch, self._part_size(batch))
 
     def _part_size(self, batch: Batch) -> int:
@@ -77,11 +75,6 @@ class Encoder:
     def _in_parts(self, batch: Batch, size: int) -> Iterator[tuple[Batch, bytes]]:
         for start in range(0, len(batch), size):
             yield from self._split(batch if size >= len(batch) else batch[start : start + size])
-
-
-def _trusted(metadata: dict[str, str]) -> dict[str, str]:
-    """Without schema keys, which describe the wire and may be left over from another one."""
-    return {name: text for name, text in metadata.items() if name not in SCHEMA_KEYS}
 
 
 def _stand_in(record: Record, error: Exception) -> Record:

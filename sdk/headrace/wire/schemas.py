@@ -1,11 +1,14 @@
 """The schema service, as those who use it see it."""
 
 import os
+from dataclasses import replace
 from typing import Any, Final, Protocol
 
 import grpc
 
+from headrace.batch import Batch
 from headrace.errors import Retry
+from headrace.record import SCHEMA_KEYS, Metadata
 from headrace.wire import transport
 from headrace.wire.pb.connutils.v1 import schema_pb2 as messages
 from headrace.wire.pb.schema.v1.schema_pb2 import Schema
@@ -17,6 +20,16 @@ NOT_FOUND: Final = "schema subject not found"
 """Go's client knows this error by its text."""
 
 _CALL_SECONDS = 10
+
+
+def without_schema_keys(batch: Batch) -> Batch:
+    """They describe the wire. Any that a connector or a function sets is from another one."""
+    if SCHEMA_KEYS.isdisjoint(batch.metadata_names()):
+        return batch
+    cleaned = batch.map_metadata(
+        lambda metadata: Metadata({k: v for k, v in metadata.items() if k not in SCHEMA_KEYS})
+    )
+    return replace(batch, metadata=cleaned)
 
 
 class Schemas(Protocol):

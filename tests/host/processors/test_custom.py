@@ -3,6 +3,7 @@ import textwrap
 import pytest
 
 from headrace import Batch, Rows
+from headrace.record import SCHEMA_KEYS
 from headrace_host.errors import PipelineError
 from tests.support.processors import FILTERED, fates, record, step
 
@@ -38,6 +39,13 @@ def test_a_batch_that_fails_is_narrowed_down_to_the_records_at_fault(custom):
     one, zero, two, five, three = fates(custom(body, batch=True), numbered(1, 0, 2, 5, 3))
     assert ([one, three], two, five) == (numbered(1, 3), FILTERED, "five")
     assert zero.startswith("ZeroDivisionError")
+
+
+def test_a_function_cannot_pass_raw_data_off_as_avro(custom):
+    copying = custom("it.metadata |= it.after\nreturn it")
+    headers = {"mine": "kept", **dict.fromkeys(SCHEMA_KEYS, "1")}
+    (result,) = fates(copying, [record(headers)])
+    assert result.metadata["mine"] == "kept" and SCHEMA_KEYS.isdisjoint(result.metadata)
 
 
 @pytest.mark.parametrize("by_column", [False, True])

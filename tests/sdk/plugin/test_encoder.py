@@ -1,4 +1,5 @@
 import functools
+from datetime import datetime, timedelta, timezone
 
 import pytest
 
@@ -8,6 +9,7 @@ from headrace.record import ERROR
 from headrace.wire import run
 
 DEEP = functools.reduce(lambda inner, _: {"in": inner}, range(3000), {})
+BEFORE_YEAR_1 = {"a": datetime.min.replace(tzinfo=timezone(timedelta(seconds=61)))}
 
 
 def send(records, packed=True):
@@ -20,8 +22,17 @@ def send(records, packed=True):
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize(
     "after",
-    [{"a": object()}, {"a": "\ud800"}, {1: "a"}, "text", {"a": {1}}, {"a": 10**5000}, DEEP],
-    ids=range(7),
+    [
+        {"a": object()},
+        {"a": "\ud800"},
+        {1: "a"},
+        "text",
+        {"a": {1}},
+        {"a": 10**5000},
+        DEEP,
+        BEFORE_YEAR_1,
+    ],
+    ids=range(8),
 )
 def test_a_record_that_cannot_travel_is_set_apart_alone(after, packed):
     records = [Record(b"1", after=b"a"), Record(b"2", after=after), Record(b"3", after=b"c")]

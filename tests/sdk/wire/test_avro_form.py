@@ -103,10 +103,29 @@ def test_what_avro_or_go_cannot_take_travels_as_a_struct(before, after):
     assert (record.before, record.after, record.metadata) == (before, after, {})
 
 
-def test_names_that_are_data_do_not_flood_the_service():
+def test_names_that_are_data_do_not_flood_the_service(caplog):
     schemas, sent = MemorySchemas(), [{f"n{number}": 1} for number in range(1100)]
     arrived = AvroReader(schemas).decode(on_the_wire(afters(*sent), schemas))[0]
     assert (list(arrived.afters), len(schemas.texts["context:t.payload"])) == (sent, 1000)
+    assert caplog.text.count("1000 Avro schemas have been made") == 1
+
+
+def test_collections_that_are_data_do_not_fill_the_memory():
+    writer = AvroWriter(MemorySchemas(), Subjects())
+    for number in range(1100):
+        record = Record(b"1", metadata={COLLECTION: str(number)}, after={"no name": 1})
+        writer.encode(Batch.of([record]))
+    assert len(writer._inferences) <= 1001
+
+
+def test_known_shapes_keep_their_types_through_an_outage():
+    schemas = MemorySchemas()
+    writer = AvroWriter(schemas, Subjects())
+    known = Batch.of(afters({"data": b"\xff"}))
+    before = writer.encode(known)
+    schemas.is_open = False
+    assert writer.encode(Batch.of(afters({"new": 1}))).afters == [{"new": 1}]
+    assert writer.encode(known) == before
 
 
 def test_a_bad_datum_is_the_fault_of_its_record_and_an_outage_is_not():
@@ -129,6 +148,12 @@ def test_the_padded_decimals_of_conduits_postgres(number):
     datum = AvroSchema('"bytes"').encode(scaled.to_bytes(28_000, signed=True))
     schema = {"type": "bytes", "logicalType": "decimal", "precision": 65_535, "scale": 65_531}
     assert str(decoder_for(json.dumps(schema).encode())(datum)) == number
+
+
+def test_a_decimal_with_more_digits_than_its_schema_says_is_not_rounded():
+    schema = {"type": "bytes", "logicalType": "decimal", "precision": 31, "scale": 10}
+    datum = AvroSchema('"bytes"').encode((10**40 + 1).to_bytes(20))
+    assert decoder_for(json.dumps(schema).encode())(datum) == Decimal(f"{10**40 + 1}E-10")
 
 
 def test_a_go_duration_may_be_longer_than_a_day():

@@ -15,6 +15,7 @@ from headrace.formats.avro import AvroSchema
 _NO_SCALE = 65_531
 _USUAL_SCALES = (40, 16_383)  # the second is PostgreSQL's limit
 _INFERRED = "record"
+_AMPLE_PRECISION = 1_000_000
 
 
 def decoder_for(text: bytes) -> Callable[[bytes], Any]:
@@ -29,6 +30,9 @@ def decoder_for(text: bytes) -> Callable[[bytes], Any]:
         logical = schema.get("logicalType")
         if logical == "decimal" and schema.get("scale") == _NO_SCALE:
             return schema | {"logicalType": "go-numeric"}
+        if logical == "decimal" and schema.get("type") == "bytes":
+            # Go infers 31 digits whatever the value has, and fastavro would round to them.
+            return schema | {"precision": _AMPLE_PRECISION}
         if logical == "time-micros" and is_inferred:
             return schema | {"logicalType": "go-duration"}
         return schema

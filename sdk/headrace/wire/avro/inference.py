@@ -16,7 +16,7 @@ Path = tuple[str, ...]
 Type = Hashable
 """The name of a primitive type, or one of the classes below."""
 
-_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _MICROSECOND = timedelta(microseconds=1)
 _LONGEST = 2**20  # Go's decoder refuses longer strings and bytes
 _MOST_DIGITS = 76
@@ -174,4 +174,4 @@ def _base(kind: Type) -> str:
 
 @lru_cache(1024)
 def _are_names(names: tuple[Any, ...]) -> bool:
-    return bool(names) and all(isinstance(name, str) and _NAME.fullmatch(name) for name in names)
+    return bool(names) and all(isinstance(name, str) and NAME.fullmatch(name) for name in names)

@@ -44,9 +44,14 @@ class AvroWriter:
         self._paused_until = 0.0
 
     def encode(self, batch: Batch) -> Batch:
-        is_paused = time.monotonic() < self._paused_until
-        if is_paused or not any(map(_has_fields, (batch.keys, batch.befores, batch.afters))):
+        # An outage stops only new schemas: rows of a known shape keep their types.
+        is_futile = not self._shapes and time.monotonic() < self._paused_until
+        if is_futile or not any(map(_has_fields, (batch.keys, batch.befores, batch.afters))):
             return batch
+        if len(self._inferences) > _MOST_SHAPES:  # collections that are data
+            self._inferences = defaultdict(
+                Inference, {subject: self._inferences[subject] for _, subject, _ in self._shapes}
+            )
         records = list(batch)
         for record in records:
             if self._subjects.key:
@@ -94,6 +99,12 @@ class AvroWriter:
 
         metadata = dict(zip(schema_keys(part), (subject, str(version)), strict=True))
         self._shapes[part, subject, kind] = shape = _Shape(encode, metadata)
+        if len(self._shapes) == _MOST_SHAPES:
+            log.warning(
+                "%d Avro schemas have been made; data of any other shape travels without one, so "
+                "its decimals, bytes and times arrive as text",
+                _MOST_SHAPES,
+            )
         return shape
 
 
