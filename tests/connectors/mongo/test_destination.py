@@ -47,12 +47,65 @@ def test_any_changes_end_as_if_applied_one_by_one(db, match_by):
                     model[key] = after
                 case "move":
                     records.append(change("update", {"id": key}, moved := after | {"id": new_key}))
-                    model[new_key] = model.pop(key, model.get(new_key, {})) | moved
+                    old = model.pop(key, {})
+                    model[new_key] = model.get(new_key, old) | moved
                 case operation:
                     records.append(change(operation, {"id": key}, after))
                     model[key] = model.get(key, {}) | after
         write(destination, *records)
         assert without_ids(db) == [model[key] for key in sorted(model)]
+
+
+@MATCHES
+def test_a_replayed_change_of_key_takes_nothing_from_the_old_keys_next_owner(db, match_by):
+    destination = db.destination(more={"matchBy": match_by})
+    write(destination, change("create", {"id": 1}, {"toast": "first"}))
+    history = change("update", {"id": 1}, {"id": 2}), change("create", {"id": 1}, {"toast": "next"})
+    for _ in range(2):
+        write(destination, *history)
+        assert without_ids(db) == [{"id": 1, "toast": "next"}, {"id": 2, "toast": "first"}]
+
+
+def test_a_batch_over_16_mb_goes_in_parts(db):
+    """The small documents fill the first part to the brim."""
+    destination = db.destination()
+    write(destination, change("create", {"_id": "first"}, {}))
+    large = [change("create", {"_id": "large"}, {"v": "x" * (16 * 2**20 - 100)})]
+    small = [change("create", {"_id": n}, {}) for n in range(2000)]
+    write(destination, *large, *small)
+    assert db["t"].count_documents({}) == 2002
+
+
+def test_a_key_and_its_payload_may_spell_a_value_differently(db):
+    key, spelled = {"id": UUID(int=1)}, {"id": str(UUID(int=1))}
+    destination = db.destination()
+    write(destination, change("create", key, spelled), change("update", key, spelled | {"n": 1}))
+    stored = Binary.from_uuid(UUID(int=1))
+    assert db.documents() == [{"_id": stored, "id": stored, "n": 1}]
+    assert (
+        "in the key and another" in destination.write([change("create", {"k": 1}, {"k": "1"})])[0]
+    )
+
+
+@MATCHES
+def test_a_look_up_that_cannot_be_made_rejects_its_record(db, match_by):
+    db.driver.create_collection("view", viewOn="t")
+    bad = [
+        change("delete", None, None, {"nul\0": 1}, collection="t"),
+        change("create", {"nul\0": 1}, {}, collection="t"),
+        change("create", {"id": 1}, {}, collection="n" * 300),
+        change("create", {"id": 1}, {}, collection="view"),
+    ]
+    good = change("create", {"id": 1}, {}, collection="t")
+    answers = db.destination("", {"matchBy": match_by}).write([*bad, good])
+    assert list(map(bool, answers)) == [True] * len(bad) + [False], answers
+    assert without_ids(db) == [{"id": 1}]
+
+
+def test_a_database_that_differs_only_in_case_rejects_no_record(db):
+    db["t"].insert_one({})
+    with pytest.raises(PluginError, match="different case"):
+        db.destination(more={"database": db.name.upper()}).write([change("create", {"_id": 1}, {})])
 
 
 def test_inserts_give_way_to_upserts_when_documents_exist(db):

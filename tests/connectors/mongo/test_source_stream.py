@@ -50,13 +50,27 @@ def test_a_late_update_has_the_present_document_or_is_left_out(db):
     ]
 
 
-def test_an_update_finds_its_document_after_a_rename(db):
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_an_update_finds_its_document_after_a_rename(db, is_replaced):
     db["t"].insert_one({"_id": 1})
     position = mark(db)
     db["t"].update_one({}, {"$set": {"n": 1}})
     db["t"].rename("u")
+    if is_replaced:
+        db["t"].insert_one({"_id": 1, "n": "of another collection"})
     (record,) = db.streaming(position=position).read(1)
     assert (record.collection, record.after) == ("t", {"_id": 1, "n": 1})
+
+
+@pytest.mark.parametrize("kind", ["drop", "dropDatabase"])
+def test_an_update_of_a_dropped_collection_is_left_out(db, kind):
+    db["t"].insert_one({"_id": 1})
+    position = mark(db)
+    db["t"].update_one({}, {"$set": {"n": 1}})
+    ENDS[kind][0](db)
+    db["t"].insert_one({"_id": 1, "n": 2})
+    source = db.streaming(more={"ignoreTerminate": True}, position=position)
+    assert outline(source.read(1)) == [("create", 1, None, {"_id": 1, "n": 2})]
 
 
 @pytest.mark.parametrize("pulse", [False, True])

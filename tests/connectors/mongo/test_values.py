@@ -9,16 +9,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace import Batch, Operation, Rows
-from headrace.changes import with_fields
 from headrace.formats import opencdc
+from headrace.testing.schemas import MemorySchemas
 from headrace.wire import run
+from headrace.wire.avro import AvroReader, AvroWriter, Subjects
+from headrace_mongo.config import MongoDestinationConfig
+from headrace_mongo.destination.writes import Planner
 from headrace_mongo.source import tokens
 from headrace_mongo.source.records import Documents
-from headrace_mongo.values import TYPES
 from headrace_mongo.values.decimals import from_decimal128, to_decimal128
 from headrace_mongo.values.natural import naturalize
 from headrace_mongo.values.raw import Broken, decode_all, encode, identity, salvage
-from headrace_mongo.values.typed import Typer, parse_hint
+from headrace_mongo.values.typed import Typer
 from tests.support.mongo import awkward_documents, document, element, not_utf8, string
 
 OID = "65f0c0ffee0123456789abcd"
@@ -49,7 +51,15 @@ values = st.recursive(
 )
 documents = st.fixed_dictionaries({"_id": scalars, "z": values}, optional={"a": values})
 
+
+def through_avro(batch):
+    schemas = MemorySchemas()
+    form = run.Form(False, AvroWriter(schemas, Subjects()).encode)
+    return AvroReader(schemas).decode(run.read_records([form.records(batch)]))[0]
+
+
 WAYS = {
+    "avro": through_avro,
     "packed": lambda batch: run.read_records([run.Form(is_packed=True).records(batch)]),
     "plain": lambda batch: run.read_records([run.Form(is_packed=False).records(batch)]),
     "json": lambda batch: Batch.of(
@@ -61,9 +71,11 @@ WAYS = {
 def there_and_back(originals, way):
     count = len(originals)
     columns = ([own] * count for own in (b"p", Operation.CREATE, "t", None, None))
-    batch = with_fields(WAYS[way](Documents(*columns, decode_all(b"".join(originals))).to_batch()))
-    typer = Typer("exact")
-    return [encode(typer.document(r.after, parse_hint(r.metadata[TYPES]))) for r in batch]
+    batch = WAYS[way](Documents(*columns, decode_all(b"".join(originals))).to_batch())
+    reasons = {}
+    writes = Planner(MongoDestinationConfig.parse({"database": "d"})).plan(batch, reasons)
+    assert not reasons
+    return [encode(write.fields) for write in writes]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -78,6 +90,19 @@ def test_awkward_documents_come_back_together_and_alone(way):
     originals = awkward_documents()
     assert there_and_back(originals, way) == originals
     assert [there_and_back([own], way)[0] for own in originals] == originals
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_documents_that_differ_only_in_their_order_keep_it(way):
+    inner = {"a": 1, "b": 2}, {"b": 2, "a": 1}
+    originals = [bson.encode({"_id": n, "in": own}) for n, own in enumerate(inner)]
+    assert there_and_back(originals, way) == originals
+
+
+def test_an_id_as_avro_agrees_with_its_payload_as_a_struct():
+    ids = Int64(2**60), b"id", datetime(2027, 1, 2), {"z": Decimal128("1.10"), "a": [b"", 1.0]}
+    originals = [bson.encode({"_id": own, "no Avro name": 1}) for own in ids]
+    assert there_and_back(originals, "avro") == originals
 
 
 @given(decimals)

@@ -8,12 +8,12 @@ from typing import cast
 from msgspec.structs import replace
 
 from headrace import Fatal
-from headrace.changes import Change, fold
+from headrace.changes import BadRecord, Change, fold
 from headrace.record import Fields
-from headrace_mongo.destination.commands import DUPLICATE_KEY, Commands, Failure
+from headrace_mongo.destination.commands import DUPLICATE_KEY, Commands, Failure, blaming_records
 from headrace_mongo.destination.statements import deletion, matching, upsert
 from headrace_mongo.destination.writes import Write, id_of, is_by_id, key_of
-from headrace_mongo.values.raw import Broken, decode_all, sendable
+from headrace_mongo.values.raw import Broken, decode_all, salvage, sendable
 
 _KEY = attrgetter("key")
 
@@ -29,11 +29,11 @@ class Collection:
 
     def apply(self, writes: Sequence[Write]) -> dict[int, str]:
         """Returns the reasons for rejections, by record."""
-        self._prepare(writes)
+        if reasons := self._prepare(writes):
+            writes = [write for write in writes if write.index not in reasons]
         failures = self._send(_folded(writes))
         failed = [write for write in writes if write.key in failures] if failures else []
         counts = Counter(map(_KEY, failed))
-        reasons = {}
         for write in failed:
             failure: Failure | None = failures[write.key]
             # Alone and in order, a write may yet pass, as when two documents swap a unique value.
@@ -46,12 +46,17 @@ class Collection:
     def find_and_apply(self, write: Write) -> dict[int, str]:
         """For a write that has an origin."""
         assert write.origin
-        self._prepare([write])
-        old = self._find(write.origin)
-        if isinstance(old, Broken):
-            return {write.index: f"the stored document cannot be read: {old.reason}"}
-        if write.match:
-            return self._move(write, old)
+        if reasons := self._prepare([write]):
+            return reasons
+        try:
+            old = self._find(write.origin)
+            if isinstance(old, Broken):
+                raise BadRecord(f"the stored document cannot be read: {old.reason}")
+            return self._move(write, old) if write.match else self._change_keyless(write, old)
+        except BadRecord as error:
+            return {write.index: str(error)}
+
+    def _change_keyless(self, write: Write, old: Fields | None) -> dict[int, str]:
         if old:
             match = {"_id": old["_id"]}
             fields = None if write.fields is None else match | write.fields
@@ -65,10 +70,12 @@ class Collection:
         assert write.origin and write.fields is not None
         if not old or key_of(write.origin) == write.key:
             return self.apply([write])
-        del old["_id"]
-        fields = write.fields if write.replace else old | write.fields
         removal = replace(write, key=key_of(write.origin), match=write.origin, fields=None)
-        return self.apply([replace(write, fields=fields, replace=True)]) or self.apply([removal])
+        # On a replay the new document exists already, and the old key may belong to a later one.
+        if not (write.replace or self._find(write.match)):
+            del old["_id"]
+            write = replace(write, fields=old | write.fields, replace=True)
+        return self.apply([write]) or self.apply([removal])
 
     def _send(self, writes: Sequence[Write]) -> dict[Hashable, Failure]:
         """Each is for another document. Deletes go first, since they free unique values."""
@@ -87,22 +94,33 @@ class Collection:
         return failures
 
     def _find(self, fields: Fields) -> Fields | Broken | None:
-        with self._collection.find_raw_batches(sendable(matching(fields)), limit=1) as cursor:
+        return self._first(matching(fields))
+
+    @blaming_records()
+    def _first(self, query: Fields) -> Fields | Broken | None:
+        with self._collection.find_raw_batches(sendable(query), limit=1) as cursor:
             return next(iter(decode_all(b"".join(cast(Iterable[bytes], cursor)))), None)
 
-    def _prepare(self, writes: Sequence[Write]) -> None:
+    def _prepare(self, writes: Sequence[Write]) -> dict[int, str]:
+        """Returns why, by record, the collection cannot go by a key."""
+        reasons: dict[int, str] = {}
         for names in set(map(attrgetter("key_names"), writes)) - self._prepared:
-            if is_by_id(next(write for write in writes if write.key_names == names).match):
-                self._check_ids_come_from(names)
-            else:
-                self._is_keyed_by_id = False
-                self._ensure_index(names)
-            self._prepared.add(names)
+            own = [write for write in writes if write.key_names == names]
+            try:
+                if is_by_id(own[0].match):
+                    self._check_ids_come_from(names)
+                else:
+                    self._ensure_index(names)
+                    self._is_keyed_by_id = False
+                self._prepared.add(names)
+            except BadRecord as error:
+                reasons |= {write.index: str(error) for write in own}
+        return reasons
 
     def _check_ids_come_from(self, names: tuple[str, ...]) -> None:
         """Documents with generated ids would be doubled by updates, and missed by deletes."""
-        sample = self._collection.find_one({"_id": {"$type": "objectId"}})
-        if not (sample and sample.keys() >= set(names)):
+        sample = salvage(self._first({"_id": {"$type": "objectId"}}) or {})
+        if not sample.keys() >= set(names):
             return
         if id_of({name: sample[name] for name in names}) != sample["_id"]:
             raise Fatal(
@@ -110,6 +128,7 @@ class Collection:
                 f'key ({", ".join(names)}); set "matchBy" to fields'
             )
 
+    @blaming_records()
     def _ensure_index(self, names: tuple[str, ...]) -> None:
         for index in self._collection.list_indexes():
             is_general = not (index.get("partialFilterExpression") or index.get("hidden"))

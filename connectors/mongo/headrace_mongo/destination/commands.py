@@ -1,5 +1,6 @@
 """Sends write commands, and sorts out what the server answers."""
 
+import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ from bson.raw_bson import RawBSONDocument
 from pymongo.errors import OperationFailure
 
 from headrace import Retry
+from headrace.changes import BadRecord
 from headrace.record import Fields
 from headrace_mongo.connection import Database, describe, is_outage
 from headrace_mongo.values.raw import OPTIONS, sendable
@@ -20,12 +22,14 @@ _OPTIONS = {"ordered": False, "writeConcern": {"w": "majority", "j": True, "wtim
 _REPLIES = OPTIONS.with_options(unicode_decode_error_handler="replace")
 _LISTS = {"insert": "documents", "update": "updates", "delete": "deletes"}
 _MOST_STATEMENTS = 20_000
-_MOST_BYTES = 16 * 2**20 + 16 * 2**10
+# The driver sends 16 KB more than 16 MB, of which the command itself needs a part.
+_MOST_BYTES = 16 * 2**20 + 14 * 2**10
 _VERSION_8 = 25
 # A bad value, path, name or size; a changed `_id`; a validator; what an index cannot take.
 _FAULTS = frozenset({2, 9, 14, 15, 22, 28, 40, 52, 53, 54, 55, 56, 57, 61, 66, 121, 171, 201})
 # The codes from here on each belong to one check in the server, nearly always of the data.
 _FIRST_CHECK = 10_000
+_DATABASE_DIFFERS_IN_CASE = 13297
 _BAD_COLLECTION = frozenset({72, 73, 166})
 # One statement that is too deep, malformed or too large has the server refuse all.
 _BAD_COMMAND = frozenset({15, 22, 10334})
@@ -86,6 +90,19 @@ class Commands:
         return len(reply.get("upserted", ()))
 
 
+@contextlib.contextmanager
+def blaming_records() -> Iterator[None]:
+    """Raises BadRecord for a look-up that a record's names or values make impossible."""
+    try:
+        yield
+    except InvalidDocument as error:
+        raise BadRecord(str(error)) from None
+    except OperationFailure as error:
+        if error.code in _FAULTS or error.code in _BAD_COLLECTION or error.code in _BAD_COMMAND:
+            raise BadRecord(describe(error)) from None
+        raise
+
+
 def _encode_apart(
     statements: dict[int, Fields], failures: dict[int, Failure]
 ) -> Iterator[dict[int, RawBSONDocument]]:
@@ -112,7 +129,8 @@ def _encode_apart(
 def _failure(error: Fields) -> Failure:
     """Raises OperationFailure unless the statement is at fault."""
     code = error["code"]
-    if is_outage(code) or not (code in _FAULTS or code in _BAD_COLLECTION or code >= _FIRST_CHECK):
+    is_of_the_data = code >= _FIRST_CHECK and code != _DATABASE_DIFFERS_IN_CASE
+    if is_outage(code) or not (is_of_the_data or code in _FAULTS or code in _BAD_COLLECTION):
         raise OperationFailure(error["errmsg"], code, error)
     # A validator's details name the fields, and also quote their values.
     names = dict.fromkeys(_FIELD_IN_DETAILS.findall(str(error.get("errInfo", ""))))

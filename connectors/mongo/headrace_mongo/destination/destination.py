@@ -23,7 +23,10 @@ class MongoDestination(Destination[MongoDestinationConfig]):
 
     @translating_errors()
     def open(self) -> None:
-        self._client = new_client(self.config, readPreference="primary", readConcernLevel="local")
+        # What a look-up finds can spare a write, so it must be as durable as one.
+        self._client = new_client(
+            self.config, readPreference="primary", readConcernLevel="majority"
+        )
         commands = Commands(database_of(self._client, self.config))
         self._collection = lru_cache(_MOST_REMEMBERED)(partial(Collection, commands))
 

@@ -12,6 +12,7 @@ from headrace import Batch, Operation, Record, Rows
 from headrace.changes import BadRecord, is_full_image, resolve_keys, with_fields
 from headrace.columns import is_blank, is_uniform
 from headrace.record import IMAGE, Data, Fields
+from headrace.values import to_text
 from headrace_mongo.config import MongoDestinationConfig
 from headrace_mongo.values import TYPES
 from headrace_mongo.values.raw import identity
@@ -44,11 +45,11 @@ class Planner:
     def plan(self, records: Batch, reasons: dict[int, str]) -> list[Write]:
         """Adds to the `reasons` for rejections, and leaves those records out."""
         records = with_fields(records)
-        hints = list(map(cache(parse_hint), records.metadata_values(TYPES)))
+        hints = records.metadata_values(TYPES)
         if not reasons and (writes := self._plan_by_column(records, hints)):
             return writes
-        writes = []
-        for index, (record, hint) in enumerate(zip(records, hints, strict=True)):
+        writes, parsed = [], map(cache(parse_hint), hints)
+        for index, (record, hint) in enumerate(zip(records, parsed, strict=True)):
             try:
                 if index not in reasons:
                     writes.append(self._plan(index, record, hint))
@@ -56,7 +57,7 @@ class Planner:
                 reasons[index] = str(error)
         return writes
 
-    def _plan_by_column(self, records: Batch, hints: list[Any]) -> list[Write] | None:
+    def _plan_by_column(self, records: Batch, hints: Sequence[str | None]) -> list[Write] | None:
         """A short cut for like rows that hold their own key, which is one whole field."""
         keys, afters, images = records.keys, records.afters, records.metadata_values(IMAGE)
         if not (isinstance(keys, Rows) and isinstance(afters, Rows) and len(keys.columns) == 1):
@@ -68,11 +69,11 @@ class Planner:
             and set(map(type, values)) <= {int, str}
             and Operation.DELETE not in records.operations
             and is_blank(records.befores)
-            and is_uniform(hints)
+            and is_uniform(hints)  # as text, since dicts are equal in any order
             and is_uniform(images)
         ):
             return None
-        typed = self._typer.rows(afters, hints[0]).columns
+        typed = self._typer.rows(afters, parse_hint(hints[0])).columns
         ids = typed[name]
         return list(
             map(
@@ -89,15 +90,14 @@ class Planner:
     def _plan(self, index: int, record: Record, hint: Any) -> Write:
         operation, before = record.operation, record.before
         before = before if isinstance(before, dict) else {}
-        after, fields = record.after, None
-        if operation is Operation.DELETE:
-            after = {}
-        elif isinstance(after, dict):
-            fields = self._typer.document(after, hint)
-        else:
+        deletes = operation is Operation.DELETE
+        after = {} if deletes else record.after
+        if not isinstance(after, dict):
             raise BadRecord("the payload is neither structured data nor a JSON object")
         replace = is_full_image(record.metadata)
-        key = _key_fields(record.key, "_id" in after or "_id" in before)
+        if key := _key_fields(record.key, "_id" in after or "_id" in before):
+            before, after = _spelled_as(key, before), _spelled_as(key, after)
+        fields = None if deletes else self._typer.document(after, hint)
         if key is None:
             if operation in (Operation.CREATE, Operation.SNAPSHOT):
                 match = {"_id": ObjectId()}
@@ -169,13 +169,31 @@ def _key_fields(key: Data, payload_has_id: bool) -> Fields | None:
         return {"_id": key}
 
 
+def _spelled_as(key: Fields, state: Fields) -> Fields:
+    """A key can travel as Avro while its payload travels as a Struct, where a UUID is text."""
+    for name, own in key.items():
+        if (other := state.get(name, own)) != own and _is_same(own, other):
+            state = state | {name: own}
+    return state
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    match one, other:
+        case dict(), dict():
+            return one.keys() == other.keys() and all(_is_same(one[n], other[n]) for n in one)
+        case list(), list():
+            return len(one) == len(other) and all(map(_is_same, one, other))
+        case (int(number), str()) | (str(), int(number)) if abs(number) <= 2**53:
+            return False
+    return bool(one == other) or to_text(one) == to_text(other)
+
+
 def _resolve(
     operation: Operation, key: Fields, before: Fields, after: Fields, names: Sequence[str]
 ) -> tuple[Fields, Fields | None]:
     """The usual rules, except that an `_id` may be null, or hold a NaN, which equals nothing."""
     if is_by_id(key):
         own = key["_id"]
-        others = before.get("_id", own), after.get("_id", own)
-        if all(other == own or repr(other) == repr(own) for other in others):
+        if [before.get("_id", own), after.get("_id", own)] == [own, own]:  # `is` counts too
             return key, None
     return resolve_keys(operation, key, before, after, names)

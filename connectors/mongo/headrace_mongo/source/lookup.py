@@ -6,7 +6,9 @@ the stream, so a target ends right. So too, an update whose document is gone is 
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
+
+from pymongo.errors import OperationFailure
 
 from headrace.columns import group_indexes, select
 from headrace.record import Fields
@@ -15,6 +17,10 @@ from headrace_mongo.values.raw import Broken, decode_all, encode, identity, salv
 
 _BYTES = 2**21
 _MOST_CHANGES = 100_000
+_ANOTHER_COLLECTION = 361
+
+_Found: TypeAlias = tuple[dict[Hashable, Any], int]
+"""Documents by the identity of their `_id`, and the bytes that were fetched."""
 
 
 class Lookup:
@@ -50,14 +56,10 @@ class Lookup:
 
     def _look_up(self, updates: Sequence[Fields]) -> tuple[list[Any], int]:
         """They are of one collection. A document's bytes count once for each update."""
-        name, ids = updates[0]["coll"], [update["id"] for update in updates]
+        ids = [update["id"] for update in updates]
         keys = list(map(identity, ids))
         distinct = list(dict(zip(keys, ids, strict=True)).values())
-        found, size = self._find(name, distinct)
-        if len(found) < len(distinct) and size <= _BYTES:
-            renamed = next(iter(self._reader.catalog({"info.uuid": updates[0]["uuid"]})), name)
-            if renamed != name:
-                found, size = self._find(renamed, distinct)
+        found, size = self._find_anywhere(updates[0]["coll"], updates[0]["uuid"], distinct)
         if len(distinct) < len(keys):
             counts = Counter(keys)
             size += sum(
@@ -65,9 +67,20 @@ class Lookup:
             )
         return list(map(found.get, keys)), size
 
-    def _find(self, name: str, ids: list[Any]) -> tuple[dict[Hashable, Any], int]:
-        raw, query = b"", Query(name, {"filter": sendable({"_id": {"$in": ids}})})
-        with self._reader.cursor(query) as cursor:
+    def _find_anywhere(self, name: str, uuid: bytes, ids: list[Any]) -> _Found:
+        """The collection may have been renamed or dropped, and another may have its name."""
+        while True:
+            try:
+                return self._find(name, uuid, ids)
+            except OperationFailure as error:
+                if error.code != _ANOTHER_COLLECTION:
+                    raise
+                if not (name := (error.details or {}).get("actualCollection") or ""):
+                    return {}, 0
+
+    def _find(self, name: str, uuid: bytes, ids: list[Any]) -> _Found:
+        raw, options = b"", {"filter": sendable({"_id": {"$in": ids}}), "collectionUUID": uuid}
+        with self._reader.cursor(Query(name, options)) as cursor:
             while cursor.alive and len(raw) <= _BYTES:
                 raw += next_batch(cursor, len(ids) + 1)
         if len(raw) > _BYTES and len(ids) > 1:

@@ -49,10 +49,10 @@ class Reader:
             raise Retry("MongoDB is still starting")
         return time
 
-    def catalog(self, query: Fields | None = None) -> dict[str, Mapping[str, Any]]:
+    def catalog(self) -> dict[str, Mapping[str, Any]]:
         """The server's description of each collection that the settings ask for, by name."""
         names = {"$in": self.config.names} if self.config.names else {"$regex": r"^(?!system\.)"}
-        found = self.database.list_collections(filter=query or {"name": names})
+        found = self.database.list_collections(filter={"name": names})
         return {entry["name"]: entry for entry in found}
 
     @contextlib.contextmanager
