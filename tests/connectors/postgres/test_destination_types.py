@@ -145,3 +145,12 @@ def test_a_change_to_a_column_counts_from_the_next_batch(target):
     assert target.write([change(key=1, after={"v": 1.25})]) == [""]
     target("ALTER TABLE t ALTER v TYPE numeric(4,1)")
     assert "decimal places" in target.write([change(key=2, after={"v": 1.25})])[0]
+
+
+def test_a_change_to_a_type_counts_from_the_next_batch(target):
+    target("CREATE TYPE item AS (n int); CREATE TABLE t (id int PRIMARY KEY, v item)")
+    assert target.write([change(key=1, after={"v": "(1)"})]) == [""]
+    target("ALTER TYPE item ADD ATTRIBUTE price numeric(4,1); ALTER TYPE item RENAME TO article")
+    fine, rounded = target.write([change(key=2, after={"v": v}) for v in ("(1,1.5)", "(1,1.25)")])
+    assert not fine
+    assert "decimal places" in rounded

@@ -9,14 +9,14 @@ from headrace import Fatal, Retry
 from headrace.changes import BadRecord
 from headrace.sql.names import match_name, quote
 from headrace.sql.table import NO_COLLECTION
-from headrace_postgres.destination.codecs import Codecs, Equality
+from headrace_postgres.destination.codecs import FIRST_USER_OID, Codecs, Equality
 from headrace_postgres.destination.session import Session
 from headrace_postgres.destination.table import Column, PostgresTable
 
-_NAMES = """
+_NAMES = f"""
 SELECT json_agg(json_build_array(nspname, relname, pg_table_is_visible(c.oid)))
 FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384
+WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= {FIRST_USER_OID}
 """
 # Foreign keys are internal triggers, so those that the session does not fire do not count either.
 _TABLE = """
@@ -73,6 +73,7 @@ class Catalog:
     def forget(self) -> None:
         """For a new transaction."""
         self._tables.clear()
+        self._codecs.forget()
         self._are_fresh = False
 
     def find(self, given: str) -> PostgresTable:

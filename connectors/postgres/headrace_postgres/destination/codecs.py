@@ -10,6 +10,8 @@ from headrace_postgres.destination import containers, scalars, times
 from headrace_postgres.destination.scalars import Converter
 from headrace_postgres.destination.session import Session
 
+FIRST_USER_OID = 16384
+
 # `rngmultitypid` is new in PostgreSQL 14.
 _TYPE = """
 SELECT json_build_object(
@@ -103,6 +105,10 @@ class Codecs:
         if (oid, modifier) not in self._known:
             self._known[oid, modifier] = self._make(self._session.value(_TYPE, str(oid)), modifier)
         return self._known[oid, modifier]
+
+    def forget(self) -> None:
+        """Any type that is not built in can be altered."""
+        self._known = {key: own for key, own in self._known.items() if key[0] < FIRST_USER_OID}
 
     def _make(self, kind: dict[str, Any], modifier: int) -> Codec:
         cast, name = kind["cast"], kind["builtin"]
