@@ -2,15 +2,17 @@
 
 import contextlib
 import re
+import time
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any, TypeVar
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from headrace import ConfigError, Fatal, Retry
 
-Connection: TypeAlias = psycopg.Connection[tuple[Any, ...]]
+T = TypeVar("T")
 
 _UNLESS_GIVEN = {
     "application_name": "headrace",
@@ -33,18 +35,51 @@ _REFUSALS = re.compile(
 )
 
 
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """Gives up on a frozen server, whose own timeouts never fire and whose kernel still answers."""
+
+    patience: float
+
+    def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
+        return super().wait(self._with_deadline(gen), *arguments, **options)
+
+    def _with_deadline(self, steps: PQGen[T]) -> PQGen[T]:
+        deadline = time.monotonic() + self.patience
+        try:
+            awaited = next(steps)
+            while (ready := (yield awaited)) or time.monotonic() < deadline:
+                awaited = steps.send(ready)
+        except StopIteration as end:
+            result: T = end.value
+            return result
+        self.close()
+        raise psycopg.OperationalError(f"the server has been silent for {self.patience:.0f} s")
+
+
 def check_url(url: str) -> None:
-    try:
-        conninfo_to_dict(url)
-    except psycopg.Error:  # its message may quote the password
+    if not _is_well_formed(url):
         example = "postgres://user:password@host:5432/database"
-        raise ConfigError({"url": f"is not a connection string such as {example}"}) from None
+        hint = "in a password, write @ as %40, / as %2F and % as %25"
+        raise ConfigError({"url": f"is not a connection string such as {example}; {hint}"})
 
 
-def connect(url: str, **overrides: Any) -> Connection:
+def _is_well_formed(url: str) -> bool:
+    """An unescaped password spills into the host or the port, which errors would then quote."""
+    try:
+        options = conninfo_to_dict(url)
+        hosts = str(options.get("host", "")).split(",")
+        names = [host.encode("idna") for host in hosts if not host.startswith(("/", "@"))]
+    except (psycopg.Error, UnicodeError):
+        return False
+    ports = str(options.get("port", ""))
+    return b"@" not in b"".join(names) and bool(re.fullmatch(r"[\d, ]*", ports))
+
+
+def connect(url: str, patience: float = 90, **overrides: Any) -> Connection:
     """In autocommit mode. Raises psycopg.Error."""
     options: dict[str, Any] = {**_UNLESS_GIVEN, **conninfo_to_dict(url), "client_encoding": "UTF8"}
-    connection = psycopg.connect(autocommit=True, prepare_threshold=None, **options | overrides)
+    connection = Connection.connect(autocommit=True, prepare_threshold=None, **options | overrides)
+    connection.patience = patience
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(connection.close)
         connection.execute(_SESSION)

@@ -82,6 +82,7 @@ class ChangeSource(Source[ConfigT]):
     """After the last record or checkpoint that was handed out. It outlasts a reconnect."""
     _steps: Generator[Batch | None, None, None] | None = None
     _screen: Screen | None = None
+    _ignores_position = False
     _failures = 0
 
     def on_created(self) -> None:
@@ -148,8 +149,9 @@ class ChangeSource(Source[ConfigT]):
                 self._screen.report()
 
     def _first_place(self, stored: bytes | None) -> Place:
-        ignoring = self.config.ignore_resume and is_started_by_a_person(self.context)
-        if ignoring or not (position := Bookmark(self.context).follow(stored)):
+        if self.config.ignore_resume and is_started_by_a_person(self.context):
+            self._ignores_position = True  # also on the next attempt, if `begin` meets an outage
+        if self._ignores_position or not (position := Bookmark(self.context).follow(stored)):
             return self._fresh_place("NEWEST")
         if place := Place.parse(position):
             return place

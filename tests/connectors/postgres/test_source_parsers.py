@@ -2,9 +2,12 @@
 
 import struct
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from headrace import ConfigError
+from headrace_postgres.connection import check_url
 from headrace_postgres.source import pgoutput
 from headrace_postgres.source.pgoutput import UNCHANGED
 from headrace_postgres.source.snapshot import split_columns, unescape
@@ -80,3 +83,26 @@ def test_a_view_knows_its_transactions_when_their_ids_wrap_around():
         False,
     ]
     assert not view.shows(4, 100)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "postgres://me:hush@hush@localhost/db",
+        "postgres://me:hush/hush@localhost/db",
+        "postgres://me:hush%ff@localhost/db",
+        "postgres://me:hush@local..host/db",
+        "hush",
+    ],
+)
+def test_a_bad_url_is_refused_before_an_error_can_quote_its_password(url):
+    with pytest.raises(ConfigError) as raised:
+        check_url(url)
+    assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "url", ["postgres://me:a%40b@one:1,[::1]/db", "host=/run/a@b..c,@abstract", "postgres:///db"]
+)
+def test_unusual_urls_pass(url):
+    check_url(url)

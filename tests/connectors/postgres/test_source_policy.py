@@ -12,6 +12,7 @@ from headrace.client import Plugin, PluginError
 from headrace.record import ERROR
 from headrace.testing import RunningSource, eventually
 from headrace.wire.pb.headrace.v1.extensions_pb2 import Announcement
+from headrace.wire.schemas import TARGET_VARIABLE
 from headrace.wire.specification import EXTENSIONS
 from tests.services.base import free_ports
 from tests.support.plugins import builtin
@@ -50,6 +51,9 @@ GAPS = {
     ),
     "missing": lambda db: db("DROP PUBLICATION conduitpub"),
     "lacked a table": lambda db: db("ALTER PUBLICATION conduitpub DROP TABLE t"),
+    "a table": lambda db: db(
+        "ALTER PUBLICATION conduitpub DROP TABLE t; ALTER PUBLICATION conduitpub ADD TABLE t"
+    ),
 }
 
 
@@ -60,6 +64,30 @@ def test_a_gap_is_fatal_by_default_and_stays_so(db, gap):
     GAPS[gap](db)
     for _ in range(2):
         fatal(db.source(position=position), f"cannot resume: .*{gap}.*onResumeFail")
+
+
+@pytest.mark.parametrize("gap", ["lacked a table", "a table"])
+def test_a_table_that_leaves_the_publication_in_mid_stream_is_a_gap(db, gap):
+    source = db.streaming()
+    GAPS[gap](db)
+    fatal(source, f"cannot resume: .*{gap}")
+
+
+def test_a_slot_that_is_older_than_its_publication_can_be_skipped(db):
+    db("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", db.slot)
+    db("INSERT INTO t VALUES (1)")
+    unreadable_until = db.lsn()
+    source = db.source(more={"snapshotMode": "never", "onResumeFail": "MUTE"})
+
+    def has_a_new_slot():
+        source.read_for(0.05)
+        if source.last_position:
+            source.ack_through(source.last_position)
+        return (db.confirmed() or 0) >= unreadable_until
+
+    eventually(has_a_new_slot)
+    db("INSERT INTO t VALUES (2)")
+    assert ids(source.read(1)) == [2]
 
 
 @pytest.mark.parametrize(("action", "gap"), [("SKIP", "made anew"), ("MUTE", "missing")])
@@ -150,14 +178,29 @@ def test_ignore_resume_applies_to_a_person_and_not_to_a_reconnect_or_a_recovery(
 
 
 def test_ignore_resume_applies_once_in_the_life_of_a_conduit(db):
-    position = position_after_one_row(db)
-    source = db.source(more={"ignoreResume": True}, position=position, packed=False)
-    assert ids(source.read(1)) == [1]
-    position = source.stop()
-    db("INSERT INTO t VALUES (2)")
-    assert ids(db.source(more={"ignoreResume": True}, position=position, packed=False).read(1)) == [
-        2
-    ]
+    position, settings = position_after_one_row(db), db.source_settings(more={"ignoreResume": True})
+    for number, (life, first) in enumerate([("one", 1), ("one", 2), ("another", 1)], start=2):
+        command = ["env", f"{TARGET_VARIABLE}=unix:{db.folder}/{life}", *builtin("postgres")]
+        with RunningSource(command, settings, packed=False) as source:
+            assert ids(source.start(position).read(1)) == [first]
+            position = source.stop()
+        db("INSERT INTO t VALUES (%s)", number)
+
+
+def test_ignore_resume_outlasts_an_outage_during_the_start(db):
+    position, locker = position_after_one_row(db), db.connect()
+    url = make_conninfo(db.url, application_name="ignoring")
+    locker.execute("BEGIN; INSERT INTO t VALUES (2)")  # which a new slot must wait for
+    cut = """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+             WHERE application_name = 'ignoring' AND wait_event = 'transactionid'"""
+    with ThreadPoolExecutor() as pool:
+        more = {"url": url, "ignoreResume": True}
+        starting = pool.submit(db.source, more=more, position=position, packed=False)
+        try:
+            eventually(lambda: db(cut))
+        finally:
+            locker.execute("COMMIT")
+    assert ids(starting.result().read(2)) == [1, 2]
 
 
 @pytest.mark.parametrize(("reset", "first"), [("OLDEST", 2), ("NEWEST", 3), ("", 3)])
@@ -194,6 +237,24 @@ def test_a_terminate_stops_the_source_until_it_is_ignored(db, caplog, statement,
         ).read(1)
     ) == [2]
     eventually(lambda: f"{message}; going on" in caplog.text)
+
+
+def test_a_rename_can_be_taken_back(db):
+    position = position_after_one_row(db)
+    db("ALTER TABLE t RENAME TO oops; INSERT INTO oops VALUES (2)")
+    fatal(db.source(position=position), "renamed")
+    db("ALTER TABLE oops RENAME TO t")
+    assert ids(db.source(position=position).read(1)) == [2]
+
+
+def test_the_last_changes_of_a_dropped_table_outlast_a_restart(db):
+    db("CREATE TABLE u (LIKE t INCLUDING ALL)")
+    position = db.streaming("t, u").stop()
+    db("INSERT INTO u VALUES (1), (2); INSERT INTO t VALUES (3); DROP TABLE u")
+    source = db.source("t, u", {"ignoreTerminate": True}, position)
+    (first,) = source.read(1)
+    source.kill()
+    assert ids(db.source("t, u", position=first.position).read(2)) == [2, 3]
 
 
 def test_disable_reconnect(db):

@@ -16,6 +16,8 @@ KEYS = {
     "id bytea PRIMARY KEY": "decode(md5(n::text), 'hex')",
     "id numeric PRIMARY KEY": "n / 7.0",
     "a char(3), id timestamptz, PRIMARY KEY (id, a)": "n::text, now() + n / 3 * interval '1 us'",
+    "id pair PRIMARY KEY": "(n % 3, n)::pair",
+    "id aside.citext PRIMARY KEY": "chr(64 + n + n % 2 * 32)",
 }
 
 
@@ -31,7 +33,8 @@ def apply(rows, records):
 @pytest.mark.parametrize("columns", KEYS)
 def test_it_resumes_at_any_type_of_key(empty_db, columns):
     empty_db(
-        f"CREATE TABLE t ({columns});"
+        "CREATE TYPE pair AS (a int, b int); CREATE SCHEMA aside;"
+        f"CREATE EXTENSION citext SCHEMA aside; CREATE TABLE t ({columns});"
         f"INSERT INTO t SELECT {KEYS[columns]} FROM generate_series(1, 20) n"
     )
     source = empty_db.source()

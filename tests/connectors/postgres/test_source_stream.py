@@ -1,13 +1,17 @@
 """The stream: its records, its order, and its slot."""
 
+import re
 import time
+from pathlib import Path
 
+import psycopg
 import pytest
 from psycopg.conninfo import make_conninfo
 
 from headrace.client import Plugin, PluginError
 from headrace.record import CREATED_AT
 from headrace.testing import eventually
+from headrace_postgres.connection import connect, is_outage
 from tests.support.plugins import builtin
 from tests.support.postgres import TOASTED, Database, ids, outline
 
@@ -56,6 +60,28 @@ def test_an_unchanged_toast_value_is_absent_or_whole_and_never_null(db, identity
     assert moved.after == {"id": 2, "v": large, "n": 1}
     db("UPDATE t SET v = NULL")
     assert source.read(1)[0].after == {"id": 2, "v": None, "n": 1}
+
+
+def test_a_moved_row_is_whole_though_another_large_column_has_gone(db):
+    db(f"ALTER TABLE t ADD w text; INSERT INTO t VALUES (1, {TOASTED}, {TOASTED})")
+    source = db.streaming()
+    db("UPDATE t SET id = 2; ALTER TABLE t DROP w")
+    assert source.read(2)[1].after == {"id": 2, "v": db("SELECT v FROM t")[0][0]}
+
+
+def test_moved_rows_are_looked_up_a_few_megabytes_at_a_time(db):
+    db("INSERT INTO t SELECT n, repeat('x', 1000000) FROM generate_series(1, 300) n")
+    source = db.streaming()
+    db("UPDATE t SET id = -id")
+    keys = []
+    for _ in range(300):
+        deleted, created = source.read(2)
+        source.ack_through(created.position)
+        assert len(created.after["v"]) == 1_000_000
+        keys += ids([deleted, created])
+    assert keys == [key for n in range(1, 301) for key in (n, -n)]
+    status = Path(f"/proc/{source.plugin.process.pid}/status").read_text()
+    assert int(re.search(r"VmHWM:\s*(\d+) kB", status)[1]) < 250_000
 
 
 def test_a_transaction_that_began_first_and_commits_last_is_not_skipped(db):
@@ -148,6 +174,45 @@ def test_deleting_the_connector_drops_its_slot_and_publication(db, cleanup):
         plugin.on_deleted(db.source_settings(more={"logrepl.autoCleanup": cleanup}))
     left = bool(db.slot_has("true")), bool(db("SELECT 1 FROM pg_publication"))
     assert left == (not cleanup, not cleanup)
+
+
+def test_deleting_a_connector_that_was_refused_leaves_the_usual_slot(own_postgres, tmp_path):
+    with Database(own_postgres, tmp_path) as db:
+        db.slot = "conduitslot"
+        db("CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION conduitpub FOR TABLE t")
+        db("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", db.slot)
+        with pytest.raises(PluginError, match="may be another pipeline's"):
+            db.source()
+        with Plugin(builtin("postgres"), connector_id="test:source") as plugin:
+            plugin.on_deleted(db.source_settings())
+        assert db.slot_has("true")
+
+
+def test_a_silent_server_is_an_outage(db):
+    with pytest.raises(psycopg.Error, match="silent") as raised, connect(db.url, 0.5) as session:
+        session.execute("SELECT pg_sleep(5)")
+    assert is_outage(raised.value)
+
+
+def test_the_documented_rights_are_enough(db):
+    role = f"{db.slot}_user"
+    ((name,),) = db("SELECT current_database()")
+    db(
+        f"CREATE ROLE {role} LOGIN REPLICATION PASSWORD 'pw'; ALTER TABLE t OWNER TO {role};"
+        f"GRANT CREATE ON DATABASE {name} TO {role}; INSERT INTO t VALUES (1, {TOASTED}), (2, '')"
+    )
+    more = {"url": make_conninfo(db.url, user=role, password="pw")}
+    source = db.source(more=more)
+    (first,) = source.read(1)
+    source.kill()
+    db("UPDATE t SET id = 3 WHERE id = 1")
+    source = db.source(more=more, position=first.position)
+    assert ids(source.read(4)) == [2, 3, 1, 3]
+    source.stop()
+    eventually(lambda: not db.slot_has("active"))
+    with Plugin(builtin("postgres"), connector_id="test:source") as plugin:
+        plugin.on_deleted(db.source_settings(more=more))
+    assert not db.slot_has("true")
 
 
 def test_login_and_tls(own_postgres, tmp_path):

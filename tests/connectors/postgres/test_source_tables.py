@@ -3,7 +3,7 @@
 import pytest
 
 from headrace.client import PluginError
-from tests.support.postgres import outline
+from tests.support.postgres import TOASTED, outline
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("postgres")]
 
@@ -78,6 +78,23 @@ def test_partitions_are_one_table_and_heirs_are_not(empty_db):
         ("delete", 1),
         ("create", 12),
     ]
+
+
+def test_a_new_partition_with_less_identity_nulls_nothing_and_is_refused(empty_db):
+    empty_db(
+        "CREATE TABLE t (id int PRIMARY KEY, v text) PARTITION BY RANGE (id);"
+        "ALTER TABLE t REPLICA IDENTITY FULL"
+    )
+    source = empty_db.streaming()
+    empty_db(
+        f"CREATE TABLE t1 PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, {TOASTED});"
+        "UPDATE t SET id = 2"
+    )
+    with pytest.raises(PluginError, match="t1 REPLICA IDENTITY FULL"):
+        while True:
+            (record,) = source.read(1)
+            assert not record.after or record.after["v"]
+            source.ack_through(record.position)
 
 
 def test_the_key_is_the_replica_identity(db):

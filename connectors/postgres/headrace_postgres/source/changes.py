@@ -10,8 +10,8 @@ from headrace_postgres.source.pgoutput import DELETE, INSERT, NEW, OLD_ROW, UNCH
 from headrace_postgres.source.values import Readers
 
 Columns = dict[str, Sequence[Any]]
-Lookup = Callable[[int, dict[str, str], Sequence[str]], Sequence[str | None] | None]
-"""Takes a change's index, its new key as text, and some columns. Returns their present text."""
+Lookup = Callable[[int, dict[str, str], Sequence[str]], dict[str, str | None]]
+"""Takes a change's index, its new key as text, and columns. Returns the text of those it finds."""
 
 
 class Decoded(NamedTuple):
@@ -63,12 +63,16 @@ class Shape:
         before_rows, after_rows = Rows(self._read(old)), Rows(self._read(new))
         for index, after in enumerate(after_rows):
             before = before_rows[index]
-            after = {n: before.get(n, v) if v is UNCHANGED else v for n, v in after.items()}
+            # An unchanged value is never null, but a partition without a full identity says so.
+            after = {
+                n: before[n] if v is UNCHANGED and before.get(n) is not None else v
+                for n, v in after.items()
+            }
             absent = [name for name, value in after.items() if value is UNCHANGED]
             moved = old and any(new[n][index] not in (old[n][index], UNCHANGED) for n in self._key)
             if moved and absent:
                 key = {n: (old if new[n][index] is UNCHANGED else new)[n][index] for n in self._key}
-                for name, text in zip(absent, lookup(index, key, absent) or (), strict=False):
+                for name, text in lookup(index, key, absent).items():
                     after[name] = self._readers[name].read([text])[0]
             if absent:
                 after = {name: value for name, value in after.items() if value is not UNCHANGED}

@@ -1,5 +1,6 @@
 """From the messages of the replication stream to events, in their order."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -25,6 +26,11 @@ from headrace_postgres.source.views import Views
 _CHANGES = frozenset((pgoutput.INSERT, pgoutput.UPDATE, pgoutput.DELETE))
 _IS_RUNNING = "SELECT 1 FROM pg_locks WHERE transactionid = %s::text::xid"
 _VISIBILITY_SECONDS = 30
+_MOST_LOOKED_UP = 2**22
+
+
+class _TooLarge(Exception):
+    """The changes are small, but the values that they lack are too many bytes for one batch."""
 
 
 class Transaction(NamedTuple):
@@ -41,18 +47,19 @@ class Decoder:
         self,
         connection: Connection,
         tables: Mapping[int, Table],
-        vanished: Mapping[int, str],
+        departed: Mapping[int, str],
         views: Views,
         lsn: int,
     ) -> None:
         self._connection, self._tables, self._views = connection, tables, views
         names = {oid: table.collection for oid, table in tables.items()}
         # Where a new table has taken the name, its snapshot has superseded the old one's changes.
-        self._collections = {o: n for o, n in vanished.items() if n not in names.values()} | names
+        self._collections = {o: n for o, n in departed.items() if n not in names.values()} | names
         self._readers = Readers(connection)
         self._shapes: dict[int, Shape] = {}
         self._transaction: Transaction | None = None
         self._reached = lsn
+        self._room = math.inf
         self.answer_is_wanted = False
 
     def decode(self, messages: Sequence[bytes]) -> Iterator[Event]:
@@ -74,14 +81,16 @@ class Decoder:
             elif kind == COMMIT:
                 transaction, self._reached = None, pgoutput.commit_end(message)
             elif kind in (RELATION, TRUNCATE):
-                if batch := self._records(changes, owners):
-                    yield batch
+                yield from self._batches(changes, owners)
                 changes, owners = [], []
                 assert transaction
                 yield from self._note(message, transaction)
         self._transaction = transaction
-        batch = self._records(changes, owners)
-        yield batch or Quiet(None if transaction else token_of(self._reached))
+        batch = None
+        for batch in self._batches(changes, owners):
+            yield batch
+        if not batch:
+            yield Quiet(None if transaction else token_of(self._reached))
 
     def _note(self, message: bytes, transaction: Transaction) -> Iterator[Terminate]:
         if message[KIND] == TRUNCATE:
@@ -91,6 +100,19 @@ class Decoder:
         elif (relation := pgoutput.relation(message)).oid in self._collections:
             table = self._tables.get(relation.oid)
             self._shapes[relation.oid] = Shape(relation, table.key if table else [], self._readers)
+
+    def _batches(self, changes: list[bytes], owners: list[Transaction]) -> Iterator[Batch]:
+        start, size = 0, len(changes)
+        while start < len(changes):
+            self._room = _MOST_LOOKED_UP if size > 1 else math.inf
+            try:
+                batch = self._records(changes[start : start + size], owners[start : start + size])
+            except _TooLarge:
+                size //= 2
+                continue
+            start += size
+            if batch:
+                yield batch
 
     def _records(self, changes: list[bytes], owners: list[Transaction]) -> Batch | None:
         heads = list(map(itemgetter(pgoutput.HEAD), changes))
@@ -141,10 +163,10 @@ class Decoder:
         index: int,
         key: dict[str, str],
         names: Sequence[str],
-    ) -> Sequence[str | None] | None:
+    ) -> dict[str, str | None]:
         """A row that moves must arrive whole. If it has changed since, the stream will say so."""
         if not (table := self._tables.get(oid)):
-            return None
+            return {}
         execute, deadline = self._connection.execute, time.monotonic() + _VISIBILITY_SECONDS
         # A commit is in the log a moment before others can see it.
         while execute(_IS_RUNNING, [owners[index].xid]).fetchone():
@@ -160,7 +182,12 @@ class Decoder:
         try:
             result = execute(query).pgresult
         except (psycopg.errors.UndefinedColumn, psycopg.errors.UndefinedTable):  # dropped since
-            return None
+            singly = (self._look_up(oid, owners, index, key, [name]) for name in names)
+            return {n: t for found in singly for n, t in found.items()} if len(names) > 1 else {}
         if not (result and result.ntuples):
-            return None
-        return pgoutput.texts([result.get_value(0, column) for column in range(len(names))])
+            return {}
+        cells = [result.get_value(0, column) for column in range(len(names))]
+        self._room -= sum(map(len, filter(None, cells)))
+        if self._room < 0:
+            raise _TooLarge
+        return dict(zip(names, pgoutput.texts(cells), strict=True))

@@ -6,6 +6,8 @@ from collections.abc import Collection, Iterable
 from psycopg import sql
 
 from headrace import Fatal, Retry
+from headrace.component import Context
+from headrace.folder import Note
 from headrace_postgres.connection import Connection
 from headrace_postgres.source.config import PostgresSourceConfig
 from headrace_postgres.source.tables import Table
@@ -23,6 +25,11 @@ WHERE p.pubname = %(name)s AND n.nspname = p.schemaname
 UNION SELECT prrelid, prrelid::regclass::text FROM pg_publication_rel r, pg_publication p
 WHERE p.pubname = %(name)s AND r.prpubid = p.oid AND p.pubviaroot
 """
+# A table that is taken out and put back has an entry with another OID.
+_ENTRIES = """
+SELECT prrelid::text, r.oid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
+WHERE pubname = %s
+"""
 _FILTERED = """
 SELECT prrelid FROM pg_publication_rel r JOIN pg_publication p ON p.oid = r.prpubid
 WHERE pubname = %s AND coalesce(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') IS NOT NULL
@@ -31,14 +38,13 @@ _WRITERS_SECONDS = 30
 
 
 class Publication:
-    def __init__(self, connection: Connection, config: PostgresSourceConfig, connector_id: str):
+    def __init__(self, connection: Connection, config: PostgresSourceConfig, context: Context):
         self._connection, self._name = connection, config.publication
         self._identifier = sql.Identifier(self._name)
-        self._claim = _CLAIM.format(config.slot, connector_id)
+        self._claim = _CLAIM.format(config.slot, context.connector_id)
         self._slot = config.slot
-        self._all = {row[0]: row[1:] for row in connection.execute(_PUBLICATIONS)}
-        self.exists = self._name in self._all
-        self.is_ours = self.exists and self._all[self._name][0] == self._claim
+        self._note = Note(context.state_dir, "publication")
+        self._look()
 
     def rival(self) -> str | None:
         """Another connector's claim on this publication or on this slot."""
@@ -49,27 +55,22 @@ class Publication:
                 return f'the publication "{name}" says "{comment}"'
         return None
 
-    def lacks(self, tables: Iterable[Table]) -> list[Table]:
-        published = self._published()
-        return [table for table in tables if table.oid not in published]
+    def has_held(self, tables: Collection[Table]) -> bool:
+        """Whether these have been in it ever since they were last covered."""
+        earlier, present = self._note.load() or {}, self._entries()
+        compared = {str(table.oid) for table in tables}.intersection(earlier, present)
+        is_unbroken = all(earlier[oid] == present[oid] for oid in compared)
+        return self._exists and is_unbroken and not self._lacks(tables)
 
     def cover(self, tables: Collection[Table]) -> None:
         """Afterwards, every change to these tables is in the stream or visible to a snapshot."""
-        missing = self.lacks(tables)
-        if self.exists and not self.is_ours:
-            return self._check(tables, missing)
-        wanted = {table.oid for table in tables}
-        with self._connection.transaction():
-            if not self.exists:
-                self._run("CREATE PUBLICATION {} WITH (publish_via_partition_root = true)")
-                self._run("COMMENT ON PUBLICATION {} IS {}", sql.Literal(self._claim))
-            for oid, quoted in self._published().items():
-                if oid not in wanted:
-                    self._run("ALTER PUBLICATION {} DROP TABLE ONLY {}", sql.SQL(quoted))
-            for table in missing:
-                self._run("ALTER PUBLICATION {} ADD TABLE ONLY {}", table.identifier)
-        self.exists = self.is_ours = True
-        return None
+        self._look()
+        if self._exists and not self.is_ours:
+            self._check(tables, self._lacks(tables))
+        else:
+            self._align(tables, self._lacks(tables))
+        if (entries := self._entries()) != self._note.load():
+            self._note.save(entries)
 
     def outwait_writers(self) -> None:
         """One that began before its table was published would be in neither snapshot nor stream."""
@@ -84,6 +85,24 @@ class Publication:
     def drop(self) -> None:
         if self.is_ours:
             self._run("DROP PUBLICATION IF EXISTS {}")
+
+    def _look(self) -> None:
+        self._all = {row[0]: row[1:] for row in self._connection.execute(_PUBLICATIONS)}
+        self._exists = self._name in self._all
+        self.is_ours = self._exists and self._all[self._name][0] == self._claim
+
+    def _align(self, tables: Collection[Table], missing: list[Table]) -> None:
+        wanted = {table.oid for table in tables}
+        with self._connection.transaction():
+            if not self._exists:
+                self._run("CREATE PUBLICATION {} WITH (publish_via_partition_root = true)")
+                self._run("COMMENT ON PUBLICATION {} IS {}", sql.Literal(self._claim))
+            for oid, quoted in self._published().items():
+                if oid not in wanted:
+                    self._run("ALTER PUBLICATION {} DROP TABLE ONLY {}", sql.SQL(quoted))
+            for table in missing:
+                self._run("ALTER PUBLICATION {} ADD TABLE ONLY {}", table.identifier)
+        self._exists = self.is_ours = True
 
     def _check(self, tables: Collection[Table], missing: list[Table]) -> None:
         subject = f'the publication "{self._name}" is not this connector\'s own, and'
@@ -104,6 +123,13 @@ class Publication:
                     f'{subject} has only some rows or columns of "{table.collection}", which a '
                     'snapshot would not match; give "logrepl.publicationName" another name'
                 )
+
+    def _lacks(self, tables: Iterable[Table]) -> list[Table]:
+        published = self._published()
+        return [table for table in tables if table.oid not in published]
+
+    def _entries(self) -> dict[str, int]:
+        return dict(self._connection.execute(_ENTRIES, [self._name]).fetchall())
 
     def _published(self) -> dict[int, str]:
         return dict(self._connection.execute(_TABLES, {"name": self._name}).fetchall())

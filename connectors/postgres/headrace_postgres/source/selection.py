@@ -10,6 +10,7 @@ from headrace.folder import Note
 from headrace.suggest import did_you_mean
 from headrace_postgres.connection import Connection
 from headrace_postgres.source.config import PostgresSourceConfig
+from headrace_postgres.source.slot import end_of_log
 from headrace_postgres.source.tables import Table, all_tables, matching
 
 log = logging.getLogger(__name__)
@@ -22,7 +23,7 @@ class Selection:
         self._connection, self._config = connection, config
         self._note = note_of_tables(context)
         self._earlier: dict[str, dict[str, int]] = self._note.load() or {}
-        self._is_remembered = False
+        self._departures = note_of_departures(context)
         self._catalog = all_tables(connection)
         self._found = {typed: matching(typed, self._catalog) for typed in config.tables}
         self.tables = {table.oid: table for found in self._found.values() for table in found}
@@ -38,7 +39,7 @@ class Selection:
         return [table for oid, table in self.tables.items() if oid in earlier]
 
     @property
-    def vanished(self) -> dict[int, str]:
+    def _vanished(self) -> dict[int, str]:
         """By OID, the collections that were read before and are now gone or something else."""
         return {
             oid: collection
@@ -46,6 +47,10 @@ class Selection:
             for collection, oid in self._earlier.get(typed, {}).items()
             if oid not in self.tables or self.tables[oid].collection != collection
         }
+
+    def departed(self, lsn: int) -> dict[int, str]:
+        """By OID, the vanished collections that may still have changes after this place."""
+        return {oid: name for oid, name, end in self._departures.load() or () if end > lsn}
 
     def check(self) -> None:
         for typed, found in self._found.items():
@@ -59,16 +64,17 @@ class Selection:
 
     def carry_on(self) -> None:
         """For a start that continues the last one."""
-        if not self._is_remembered:
-            for collection in self.vanished.values():
-                what = f'the table "{collection}" was dropped or renamed'
-                if not self._config.ignore_terminate:
-                    raise Terminate(b"", what).error()
-                log.warning("%s; going on", what)
-            self.remember()
+        vanished = self._vanished
+        for collection in vanished.values():
+            what = f'the table "{collection}" was dropped or renamed'
+            if not self._config.ignore_terminate:
+                raise Terminate(b"", what).error()
+            log.warning("%s; going on", what)
+        if vanished:
+            end, earlier = end_of_log(self._connection), self._departures.load() or []
+            self._departures.save(earlier + [[oid, name, end] for oid, name in vanished.items()])
 
     def remember(self) -> None:
-        self._is_remembered = True
         current = {
             typed: {table.collection: table.oid for table in found}
             for typed, found in self._found.items()
@@ -88,5 +94,9 @@ def note_of_tables(context: Context) -> Note:
     return Note(context.state_dir, "tables")
 
 
-def _outline(tables: Sequence[Table]) -> set[tuple[int, str, tuple[str, ...]]]:
-    return {(table.oid, table.collection, tuple(table.key)) for table in tables}
+def note_of_departures(context: Context) -> Note:
+    return Note(context.state_dir, "departures")
+
+
+def _outline(tables: Sequence[Table]) -> set[tuple[int, str, tuple[str, ...], str | None]]:
+    return {(table.oid, table.collection, tuple(table.key), table.problem) for table in tables}

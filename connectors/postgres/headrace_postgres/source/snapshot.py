@@ -20,8 +20,18 @@ log = logging.getLogger(__name__)
 
 # The stream has no generated columns, so neither has the snapshot.
 _COLUMNS = """
-SELECT attname, atttypid, attnotnull FROM pg_attribute
+SELECT attname, atttypid, attnotnull,
+       CASE typcategory WHEN 'C' THEN '::' || atttypid::regtype::text ELSE '' END
+FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
 WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum
+"""
+# ORDER BY finds a type's own order anywhere, but `>` only on the search path. Without this, a
+# key such as citext would be sorted one way and compared another, and rows would be skipped.
+_FIND_OPERATORS = """
+SELECT set_config('search_path', concat_ws(', ', nullif(current_setting('search_path'), ''),
+                  string_agg(opcnamespace::regnamespace::text, ', ')), true)
+FROM pg_index JOIN pg_opclass o ON o.oid = ANY (indclass)
+WHERE indrelid = %s AND opcnamespace <> 'pg_catalog'::regnamespace
 """
 _SILENCE_SECONDS = 600
 _ESCAPE = re.compile(r"\\(.)")
@@ -54,8 +64,9 @@ class TableCopy:
     def __init__(self, connection: Connection, table: Table, ordering: str, readers: Readers):
         self._table = table
         columns = connection.execute(_COLUMNS, [table.oid]).fetchall()
-        self._readers: dict[str, Reader] = {name: readers(oid) for name, oid, _ in columns}
-        if ordering and ordering not in [name for name, _, not_null in columns if not_null]:
+        self._readers: dict[str, Reader] = {name: readers(oid) for name, oid, *_ in columns}
+        self._casts = {name: cast for name, *_, cast in columns}  # a composite's literal needs one
+        if ordering and ordering not in [name for name, _, not_null, _ in columns if not_null]:
             raise Fatal(
                 f'setting "orderingColumn": the table "{table.collection}" has no column '
                 f'"{ordering}" that is NOT NULL'
@@ -68,6 +79,8 @@ class TableCopy:
         self, connection: Connection, cursor: bytes | None, pace: Callable[[], tuple[int, float]]
     ) -> Iterator[Batch]:
         """`pace` gives each batch's limit and timeout."""
+        if cursor:
+            connection.execute(_FIND_OPERATORS, [self._table.oid])
         copy = Copy(connection, self._statement(cursor), _SILENCE_SECONDS)
         while not copy.ended:
             lines = copy.receive(*pace())
@@ -88,7 +101,10 @@ class TableCopy:
         query = sql.SQL("SELECT {} FROM {}").format(listed(list(self._readers)), table.rows)
         if cursor and self._order and cursor.startswith(self._prefix):
             cells = cursor.removeprefix(self._prefix).decode(errors="surrogateescape").split("\t")
-            literals = ", ".join("'" + str(c).replace("'", "''") + "'" for c in unescape(cells))
+            literals = ", ".join(
+                "'" + str(cell).replace("'", "''") + "'" + self._casts[name]
+                for name, cell in zip(self._order, unescape(cells), strict=True)
+            )
             query += sql.SQL(" WHERE ({}) > ({})").format(listed(self._order), sql.SQL(literals))
         elif cursor:
             log.warning('"%s" has no key to resume by, so it is copied again', table.collection)

@@ -16,7 +16,7 @@ from headrace_postgres.source.config import USUAL_SLOT, PostgresSourceConfig
 from headrace_postgres.source.copying import Copy
 from headrace_postgres.source.decoder import Decoder
 from headrace_postgres.source.publication import Publication
-from headrace_postgres.source.selection import Selection, note_of_tables
+from headrace_postgres.source.selection import Selection, note_of_departures, note_of_tables
 from headrace_postgres.source.slot import Slot, spell_lsn, token_of
 from headrace_postgres.source.snapshot import TableCopy
 from headrace_postgres.source.values import Readers
@@ -27,13 +27,14 @@ SELECT system_identifier, current_database(), current_setting('wal_level') FROM 
 """
 # A policy that hides rows must fail the snapshot, not thin it out.
 _FOR_READING = """
-    SET row_security = off; SET idle_in_transaction_session_timeout = 0; SET statement_timeout = {}
+    SET row_security = off; SET idle_in_transaction_session_timeout = 0;
+    SET statement_timeout = '{}s'; SET lock_timeout = '{}s'
 """
 _REWRITTEN = """
 SELECT 1 FROM pg_locks JOIN pg_class c ON c.oid = relation
 WHERE pid = pg_backend_pid() AND relfilenode NOT IN (0, pg_relation_filenode(c.oid))
 """
-_STATEMENT_MS = 60_000
+_STATEMENT_SECONDS, _LOCK_SECONDS, _GRACE_SECONDS = 60, 600, 30
 _SILENCE_SECONDS = 60
 _CATALOG_SECONDS = 2
 _CONDUITS_STREAM = 2
@@ -47,13 +48,16 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
     def on_created(self) -> None:
         super().on_created()
         note_of_tables(self.context).delete()
+        note_of_departures(self.context).delete()
 
     @translating_errors()
     def on_deleted(self) -> None:
         if self.config.auto_cleanup:
             with connect(self.config.url) as connection:
-                publication = Publication(connection, self.config, self.context.connector_id)
-                if not publication.rival():
+                publication = Publication(connection, self.config, self.context)
+                has_run = publication.is_ours or note_of_tables(self.context).load()
+                # The usual slot may be another pipeline's, as `begin` has then said.
+                if (has_run or self.config.slot != USUAL_SLOT) and not publication.rival():
                     Slot(connection, self.config.slot).drop()
                     publication.drop()
 
@@ -61,26 +65,22 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
     def connect(self) -> str:
         self._stream: Copy | None = None
         self._copier: Connection | None = None
-        self._copier_is_exact = False
+        self._copier_is_exact = self._is_settled = False
         self._confirmed = 0
-        self._catalog = self._open(_STATEMENT_MS)
+        self._catalog = self._open(_STATEMENT_SECONDS)
         ((server, database, wal_level),) = self._catalog.execute(_SERVER)
         if wal_level != "logical":
             raise Fatal("run ALTER SYSTEM SET wal_level = logical, and restart PostgreSQL")
         self._slot, self._views = Slot(self._catalog, self.config.slot), Views(self.context)
         self._selection = Selection(self._catalog, self.config, self.context)
         self._selection.check()
-        self._publication = Publication(self._catalog, self.config, self.context.connector_id)
+        self._publication = Publication(self._catalog, self.config, self.context)
         if rival := self._publication.rival():
             raise Fatal(
                 f'{rival}; give this connector its own "logrepl.publicationName" and '
                 '"logrepl.slotName"'
             )
-        self._is_published = self._publication.exists and not self._publication.lacks(
-            self._selection.familiar
-        )
-        if self._is_published:
-            self._publication.cover(self._selection.tables.values())
+        self._is_published = self._publication.has_held(self._selection.familiar)
         return f"postgres/{server}/{database}/{self.config.slot}"
 
     def collections(self) -> Sequence[str]:
@@ -97,7 +97,7 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
     @translating_errors()
     def begin(self, start: Start) -> bytes:
         config, oldest = self.config, self._slot.confirmed()
-        is_ours = self._publication.is_ours or self._selection.has_run_before
+        is_ours = self._publication.is_ours or self._selection.has_run_before or self._is_settled
         if oldest and not (is_ours or config.resume_reset):
             if config.slot == USUAL_SLOT:
                 raise Fatal(
@@ -107,15 +107,14 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
             start = "OLDEST"  # it was made for this connector, in order to keep those changes
         # The log before a gap in the publication cannot be decoded.
         keeps_slot = start == "OLDEST" and (self._is_published or not is_ours)
-        self._publication.cover(self._selection.tables.values())
-        self._selection.remember()
+        self._settle()
         self._is_published, self._confirmed = True, 0
         self._views.forget()
         self._end_copying()
         if oldest and keeps_slot:
             return token_of(oldest)
         self._slot.drop()
-        with connect(config.url, replication="database") as replication:
+        with self._open(0, replication="database") as replication:
             created = self._slot.create(replication)
             if config.takes_snapshot:
                 self._begin_copying(created.snapshot)
@@ -155,13 +154,13 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
     def _follow(self, token: bytes) -> Iterator[Event]:
         self._end_copying()
         self._check_history(token)
-        selection = self._selection
+        selection, lsn = self._selection, int(token)
         decoder = Decoder(
-            self._catalog, selection.tables, selection.vanished, self._views, int(token)
+            self._catalog, selection.tables, selection.departed(lsn), self._views, lsn
         )
         publication = sql.Identifier(self.config.publication).as_string().replace("'", "''")
         command = (
-            f'START_REPLICATION SLOT "{self.config.slot}" LOGICAL {spell_lsn(int(token))} '
+            f'START_REPLICATION SLOT "{self.config.slot}" LOGICAL {spell_lsn(lsn)} '
             f"(proto_version '1', publication_names '{publication}')"
         )
         with contextlib.closing(self._open(0, replication="database")) as replication:
@@ -176,10 +175,13 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
                 if time.monotonic() - checked_at > _CATALOG_SECONDS:
                     if selection.is_outdated():
                         raise Reconnect("the tables have changed")
+                    if not self._publication.has_held(selection.tables.values()):
+                        raise Reconnect("the publication has changed")
                     checked_at = time.monotonic()
             try:
                 stream.finish()
             except psycopg.errors.UndefinedObject:
+                self._is_published = False
                 raise HistoryGone(self._unpublished()) from None
         raise Retry("PostgreSQL has ended the replication stream")
 
@@ -187,7 +189,14 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
         self._slot.check_reaches(int(token))
         if not self._is_published:
             raise HistoryGone(self._unpublished())
-        self._selection.carry_on()
+        if not self._is_settled:
+            self._selection.carry_on()  # first, so that a rename can be taken back with no gap
+            self._settle()
+
+    def _settle(self) -> None:
+        self._publication.cover(self._selection.tables.values())
+        self._selection.remember()
+        self._is_settled = True
 
     def _unpublished(self) -> str:
         return f'the publication "{self.config.publication}" was missing, or lacked a table'
@@ -216,8 +225,10 @@ class PostgresSource(ChangeSource[PostgresSourceConfig]):
             self._copier.close()
             self._copier = None
 
-    def _open(self, statement_ms: int, **overrides: str) -> Connection:
-        connection = connect(self.config.url, **overrides)
+    def _open(self, statement_seconds: int, **overrides: str) -> Connection:
+        """With 0, a statement has no limit, but each of its waits for a lock has."""
+        patience = (statement_seconds or _LOCK_SECONDS) + _GRACE_SECONDS
+        connection = connect(self.config.url, patience, **overrides)
         self._connections.callback(connection.close)
-        connection.execute(_FOR_READING.format(statement_ms))
+        connection.execute(_FOR_READING.format(statement_seconds, _LOCK_SECONDS))
         return connection
