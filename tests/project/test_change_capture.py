@@ -222,7 +222,9 @@ def test_the_copy_ends_equal(request, workspace, seed, origin_kind, copy_kind, t
             other_server = request.getfixturevalue("own_kafka")
             topic, servers = other_server.new_topic(3), other_server.address
             group = {"groupID": new_group(), "readFromBeginning": True, "value.format": "opencdc"}
-            reader = source("kafka", servers=servers, topics=topic, **group, **QUICK_SESSION)
+            reader = source(
+                "kafka", "topic", servers=servers, topics=topic, **group, **QUICK_SESSION
+            )
             writer = destination("kafka", servers=servers, topic=topic, **WRITING)
             pipelines = [
                 pipeline(origin.source(), writer),
