@@ -6,8 +6,4 @@ from tests.services.kafka import Kafka
 from tests.services.mongo import Mongo
 from tests.services.postgres import Postgres
 
-SERVICES: dict[str, type[Service]] = {
-    service.name: service for service in (Cassandra, Kafka, Mongo, Postgres)
-}
-
-__all__ = ["SERVICES", "Cassandra", "Kafka", "Mongo", "Postgres", "Service"]
+__all__ = ["Cassandra", "Kafka", "Mongo", "Postgres", "Service"]

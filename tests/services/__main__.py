@@ -1,10 +1,17 @@
 """`make serve S=kafka`: runs a throwaway server until Ctrl-C."""
 
 import contextlib
+import importlib
+import pkgutil
 import signal
 import sys
 
-from tests.services import SERVICES
+from tests import services
+
+for module in pkgutil.iter_modules(services.__path__):
+    if module.name != "__main__":
+        importlib.import_module(f"{services.__name__}.{module.name}")
+SERVICES = {service.name: service for service in services.Service.__subclasses__()}
 
 if len(sys.argv) != 2 or sys.argv[1] not in SERVICES:
     sys.exit(f"Usage: make serve S={'|'.join(SERVICES)}")
