@@ -90,7 +90,7 @@ class Cassandra(Service):
         }
         return [
             *java(classpath, "4g" if self.for_speed else "1g", self.for_speed),
-            f"-javaagent:{next(classpath.glob('jamm-*.jar'))}",
+            f"-javaagent:{next(classpath.glob('*jamm-*.jar'))}",
             *(
                 f"--add-opens={m}/{p}=ALL-UNNAMED"
                 for m, names in _OPENED.items()
