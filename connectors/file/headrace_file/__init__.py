@@ -1,12 +1,11 @@
-"""Reads records from a local file, and appends them to one."""
+"""Reads and writes files on local disks, HDFS, S3 and SFTP."""
 
 from headrace import Connector
-from headrace_file.destination import FileDestination
-from headrace_file.source import FileSource
+from headrace_file.choice import AnyDestination, AnySource
 
 connector = Connector(
     name="file",
-    summary="Reads lines, JSON Lines, CSV or OpenCDC records from a file, or appends to one.",
-    source=FileSource,
-    destination=FileDestination,
+    summary="Reads and writes text, Parquet and sequence files, locally or on HDFS, S3 and SFTP.",
+    source=AnySource,
+    destination=AnyDestination,
 )

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from headrace_file.formats import Supply
-from headrace_file.lines import Lines
+from headrace_file.lines import LineBuffer
 from headrace_file.position import BEHIND, CAUGHT_UP, Position, fingerprint
 
 
@@ -18,7 +18,7 @@ class Offer(NamedTuple):
 class Cursor:
     """A last line can be delivered before it has its line end, and again if it then grows."""
 
-    def __init__(self, lines: Lines, resume: Position | None) -> None:
+    def __init__(self, lines: LineBuffer, resume: Position | None) -> None:
         self._lines = lines
         self._preamble = 0
         self._delivered_tail = (resume.line, resume.state) if resume and resume.is_unended else None
@@ -42,7 +42,7 @@ class Cursor:
         return Offer(lines.number, [*offered, lines.tail], supply, ends_with_tail=True)
 
     def skip_preamble(self, lines: int) -> None:
-        self._preamble = lines
+        self._preamble = max(self._preamble, lines)
 
     def consume(self, offer: Offer, count: int) -> list[int]:
         """Returns the digest as it stands after each of these lines."""

@@ -52,8 +52,7 @@ class FileDestination(Destination[FileDestinationConfig]):
             with self._exclusively():
                 self._cut_torn_line()  # another writer may have crashed
                 self._append(lines)
-            if os.fstat(self._file.fileno()).st_nlink == 0:
-                raise Retry(f"{self.config.path} was removed while it was being written")
+            self._check_still_there()
 
     def teardown(self) -> None:
         with translating_errors(self.config.path):
@@ -78,6 +77,10 @@ class FileDestination(Destination[FileDestinationConfig]):
             # After a failed sync the kernel may report these bytes as written, though they are not.
             self._file.truncate(start)
             raise
+
+    def _check_still_there(self) -> None:
+        if os.fstat(self._file.fileno()).st_nlink == 0:
+            raise Retry(f"{self.config.path} was removed while it was being written")
 
     def _was_moved_away(self) -> bool:
         try:

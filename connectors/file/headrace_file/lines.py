@@ -1,4 +1,4 @@
-"""The whole lines of one open file, numbered, with a digest of those that are done with."""
+"""The whole lines of one file, numbered, with a digest of those that are done with."""
 
 import bz2
 import codecs
@@ -7,6 +7,7 @@ import io
 import lzma
 import os
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from itertools import accumulate
@@ -16,6 +17,7 @@ from zlib import crc32
 
 from headrace import Fatal
 from headrace_file.config import FileSourceConfig
+from headrace_file.formats.compression import Stream
 from headrace_file.position import Position, begins_with
 
 DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
@@ -27,20 +29,15 @@ DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
 _BLOCK_BYTES = 2**19
 _ANCHOR_BYTES = 1024
 _PACKED = re.compile(rb"\x1f\x8b\x08|PK\x03\x04|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY")
+_BINARY = {b"PAR1\x15": "parquet", b"SEQ\x06": "sequence"}
 
 
-class Lines:
+class LineBuffer(ABC):
     """Text lines end in LF, CRLF or CR, and keep their ends. Raw lines end in LF, and lose it."""
 
-    def __init__(self, config: FileSourceConfig, path: Path) -> None:
-        """Opens the configured file, or a rotated one, which may be compressed."""
-        if path.exists() and not path.is_file():
-            raise Fatal(f"{path} is not a regular file")
-        decompress = DECOMPRESSORS.get(path.suffix) if path != config.path else None
-        self._file: BinaryIO = decompress(path) if decompress else path.open("rb")
+    def __init__(self, config: FileSourceConfig, name: str) -> None:
         self._as_text, self._max_bytes = config.format != "lines", config.max_record_bytes
-        self.path = path
-        self.stat = os.fstat(self._file.fileno())
+        self.name = name
         self._reset()
 
     def _reset(self) -> None:
@@ -54,16 +51,12 @@ class Lines:
         self.digest = 0
         """That of the lines before the buffer."""
         self._length = 0
-        self._head = self._anchor = b""
 
     def from_the_top(self) -> Self:
         """Another view of the same open file."""
         view = copy(self)
         view._reset()
         return view
-
-    def close(self) -> None:
-        self._file.close()
 
     @property
     def exhausted(self) -> bool:
@@ -95,8 +88,88 @@ class Lines:
             self.fill()
         return not position.is_unended or begins_with([*self.buffer, self.tail][0], position.state)
 
+    @abstractmethod
     def fill(self) -> None:
         """Adds a block of lines to the buffer, if the file has any."""
+
+    def _take(self, block: bytes, at_end: bool) -> bytes:
+        """Adds the whole lines that the block begins with, and returns them."""
+        self.at_end = at_end
+        whole = block[: self._end_of_lines(block)]
+        rest = block[len(whole) :]
+        if len(rest) > self._max_bytes and not whole:
+            raise Fatal(
+                f"{self.name}: line {self.number + len(self.buffer)} is longer than the "
+                f'{self._max_bytes:,} bytes that the setting "sdk.record.maxBytes" allows'
+            )
+        self.tail = self._without_mark(rest, self._length + len(whole)) if at_end else b""
+        if whole:
+            text = self._without_mark(whole, self._length)
+            self.buffer += (
+                text.splitlines(keepends=True) if self._as_text else text.split(b"\n")[:-1]
+            )
+            self._length += len(whole)
+        return whole
+
+    def _end_of_lines(self, block: bytes) -> int:
+        end = block.rfind(b"\n") + 1
+        # A CR at the very end may be the first half of a CRLF.
+        return max(end, block.rfind(b"\r", end, -1) + 1) if self._as_text else end
+
+    def _without_mark(self, data: bytes, offset: int) -> bytes:
+        if not offset and _PACKED.match(data):
+            raise Fatal(
+                f"{self.name} is compressed or a spreadsheet; unpack it, or save it as text"
+            )
+        for magic, format_ in _BINARY.items():
+            if not offset and data.startswith(magic):
+                raise Fatal(f'{self.name} is not text; set "format" to {format_}')
+        if offset or not self._as_text:
+            return data
+        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise Fatal(f"{self.name} is UTF-16 text; save it as UTF-8")
+        return data.removeprefix(codecs.BOM_UTF8)
+
+
+class StreamedLines(LineBuffer):
+    """Those of a complete file, which is read once from its start to its end."""
+
+    def __init__(self, config: FileSourceConfig, name: str, open_: Callable[[], Stream]) -> None:
+        self._open = open_
+        super().__init__(config, name)
+
+    def _reset(self) -> None:
+        super()._reset()
+        self._stream, self._rest = self._open(), b""
+
+    def fill(self) -> None:
+        if not self.at_end:
+            more = self._stream.read(max(_BLOCK_BYTES, len(self._rest)))
+            block = self._rest + more
+            self._rest = block[len(self._take(block, at_end=not more)) :]
+
+
+class Lines(LineBuffer):
+    """Those of an open local file, which may grow, or be truncated."""
+
+    def __init__(self, config: FileSourceConfig, path: Path) -> None:
+        """Opens the configured file, or a rotated one, which may be compressed."""
+        if path.exists() and not path.is_file():
+            raise Fatal(f"{path} is not a regular file")
+        decompress = DECOMPRESSORS.get(path.suffix) if path != config.path else None
+        self._file: BinaryIO = decompress(path) if decompress else path.open("rb")
+        self.path = path
+        self.stat = os.fstat(self._file.fileno())
+        super().__init__(config, str(path))
+
+    def _reset(self) -> None:
+        super()._reset()
+        self._head = self._anchor = b""
+
+    def close(self) -> None:
+        self._file.close()
+
+    def fill(self) -> None:
         if self.truncated:
             return
         stat = os.fstat(self._file.fileno())
@@ -108,23 +181,10 @@ class Lines:
         if not self._still_holds_what_was_read():
             self.truncated = True
             return
-        self.stat, self.at_end = stat, at_end
-        whole = block[: self._end_of_lines(block)]
-        rest = block[len(whole) :]
-        if len(rest) > self._max_bytes and not whole:
-            raise Fatal(
-                f"{self.path}: line {self.number + len(self.buffer)} is longer than the "
-                f'{self._max_bytes:,} bytes that the setting "sdk.record.maxBytes" allows'
-            )
-        self.tail = self._without_mark(rest, self._length + len(whole)) if at_end else b""
-        if whole:
-            text = self._without_mark(whole, self._length)
-            self.buffer += (
-                text.splitlines(keepends=True) if self._as_text else text.split(b"\n")[:-1]
-            )
+        self.stat = stat
+        if whole := self._take(block, at_end):
             self._head = self._head or whole[:_ANCHOR_BYTES]
             self._anchor = whole[-_ANCHOR_BYTES:]
-            self._length += len(whole)
 
     def _read_block(self) -> tuple[bytes, bool]:
         """About a block, up to a line end if there is one in reach; and whether that was all."""
@@ -138,22 +198,6 @@ class Lines:
             return block, False
         rest = self._file.readline(self._max_bytes + 1)
         return block + rest, not rest.endswith(b"\n") and len(rest) <= self._max_bytes
-
-    def _end_of_lines(self, block: bytes) -> int:
-        end = block.rfind(b"\n") + 1
-        # A CR at the very end may be the first half of a CRLF.
-        return max(end, block.rfind(b"\r", end, -1) + 1) if self._as_text else end
-
-    def _without_mark(self, data: bytes, offset: int) -> bytes:
-        if not offset and _PACKED.match(data):
-            raise Fatal(
-                f"{self.path} is compressed or a spreadsheet; unpack it, or save it as text"
-            )
-        if offset or not self._as_text:
-            return data
-        if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise Fatal(f"{self.path} is UTF-16 text; save it as UTF-8")
-        return data.removeprefix(codecs.BOM_UTF8)
 
     def _still_holds_what_was_read(self) -> bool:
         if not isinstance(self._file, io.BufferedReader):

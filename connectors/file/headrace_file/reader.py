@@ -4,12 +4,13 @@ import hashlib
 import logging
 import os
 import time
+from typing import NamedTuple
 
 from headrace import Batch, Fatal
 from headrace_file.config import FileSourceConfig
 from headrace_file.cursor import Cursor, Offer
-from headrace_file.formats import Decoded, Supply, decoder_for
-from headrace_file.lines import Lines
+from headrace_file.formats import Decoded, Origin, Supply, decoder_for
+from headrace_file.lines import LineBuffer, Lines
 from headrace_file.position import BEHIND, CAUGHT_UP, Position, path_hash
 
 log = logging.getLogger(__name__)
@@ -17,53 +18,44 @@ log = logging.getLogger(__name__)
 _PATIENCE_SECONDS = 0.3
 
 
-class FileReader:
+class Piece(NamedTuple):
+    decoded: Decoded
+    offer: Offer
+    digests: list[int]
+    """As the digest stands after each line that was consumed."""
+
+
+class TextReader:
+    """The records of some lines, whatever kind of file they are in."""
+
     def __init__(
         self,
         config: FileSourceConfig,
-        lines: Lines,
-        *,
-        resume: Position | None = None,
-        predecessor: int = 0,
+        lines: LineBuffer,
+        origin: Origin,
+        resume: Position | None,
+        predecessor: int,
     ) -> None:
         """Reads on from `resume`, or from the top of the file that came after `predecessor`."""
         if resume and not resume.line:
             predecessor, resume = resume.identity, None
-        self.path, self.lines = lines.path, lines
+        self.path = origin.name
         self.identity = resume.identity if resume else None
         """Known from the first record on."""
         self._config, self._predecessor = config, predecessor
-        self._decoder = decoder_for(config, lines.path)
+        self._decoder = decoder_for(config, origin)
         self._cursor = Cursor(lines, resume)
         self._top = Cursor(lines.from_the_top() if resume else lines, None)
-        self._place = resume[-3:] if resume else (CAUGHT_UP, 0, 0)
+        self.place = resume[-3:] if resume else (CAUGHT_UP, 0, 0)
+        """The state, line and digest of the last record."""
         self._started = False
         self._unfinished = Offer(0, [], Supply.MORE)
         """The last offer, if it held no whole record."""
-        self._waiting: tuple[str | None, float] = None, 0
 
-    @property
-    def position(self) -> Position:
-        """That of the last record returned, in the file as it was last seen."""
-        return self._position(
-            self._predecessor if self.identity is None else self.identity, self._place
-        )
-
-    @property
-    def beginning(self) -> Position:
-        return self._position(self._predecessor, (CAUGHT_UP, 0, 0))
-
-    def _position(self, identity: int, place: tuple[bytes, int, int]) -> Position:
-        config, stat = self._config, self.lines.stat
-        modified = max(0, stat.st_mtime_ns // 10**6)
-        return Position(
-            config.format.encode(), path_hash(config.path), identity, stat.st_ino, modified, *place
-        )
-
-    def read(self, limit: int, final: bool) -> Batch | None:
+    def decode(self, limit: int, final: bool) -> Piece | None:
         """Returns None at the end of the file. With `final`, an unfinished last record counts."""
         if not (self._started or self._start(final)):
-            return self._wait()
+            return None
         while True:
             count = max(limit, 2 * len(self._unfinished.lines))
             offer = self._cursor.offer(count, final, self._decoder.is_whole)
@@ -72,9 +64,13 @@ class FileReader:
                 digests = self._cursor.consume(offer, decoded.consumed)
                 self._note_unfinished(offer, decoded)
                 if decoded.numbers:
-                    return self._to_batch(decoded, offer, digests)
+                    self._advance(decoded, offer, digests)
+                    return Piece(decoded, offer, digests)
             elif offer.supply is not Supply.MORE:
-                return self._wait()
+                return None
+
+    def skip_through(self, line: int) -> None:
+        self._cursor.skip_preamble(line)
 
     def _start(self, final: bool) -> bool:
         """Shows the decoder the top of the file, also on a resume. Returns whether it is ready."""
@@ -96,24 +92,68 @@ class FileReader:
                 '"sdk.record.maxBytes" allows; is a quote left open?'
             )
 
-    def _to_batch(self, decoded: Decoded, offer: Offer, digests: list[int]) -> Batch:
-        numbers = decoded.numbers
+    def _advance(self, decoded: Decoded, offer: Offer, digests: list[int]) -> None:
+        first, last = decoded.numbers[0], decoded.numbers[-1]
         if self.identity is None:
-            self.identity = self._identify(offer.lines[numbers[0] - offer.first])
-        if len(numbers) < len(digests):
-            digests = [digests[number - offer.first] for number in numbers]
-        self._place = self._cursor.state_at(numbers[-1]), numbers[-1], digests[-1]
+            first_record = offer.lines[first - offer.first].rstrip(b"\r\n")
+            self.identity = identify(self._location(), self._predecessor, first_record)
+        self.place = self._cursor.state_at(last), last, digests[last - offer.first]
+
+    def _location(self) -> str:
+        return self.path
+
+
+class FileReader(TextReader):
+    """Those of a local file that may grow, each with its position."""
+
+    def __init__(
+        self,
+        config: FileSourceConfig,
+        lines: Lines,
+        *,
+        resume: Position | None = None,
+        predecessor: int = 0,
+    ) -> None:
+        collection = config.collection or config.path.stem
+        # A collection of its own keeps a bad row apart where a destination routes by collection.
+        origin = Origin.of(lines.name, str(config.path), collection, config.dlq_suffix)
+        super().__init__(config, lines, origin, resume, predecessor)
+        self.lines = lines
+        self._waiting: tuple[str | None, float] = None, 0
+
+    @property
+    def position(self) -> Position:
+        """That of the last record returned, in the file as it was last seen."""
+        return self._position(
+            self._predecessor if self.identity is None else self.identity, self.place
+        )
+
+    @property
+    def beginning(self) -> Position:
+        return self._position(self._predecessor, (CAUGHT_UP, 0, 0))
+
+    def _position(self, identity: int, place: tuple[bytes, int, int]) -> Position:
+        config, stat = self._config, self.lines.stat
+        modified = max(0, stat.st_mtime_ns // 10**6)
+        return Position(
+            config.format.encode(), path_hash(config.path), identity, stat.st_ino, modified, *place
+        )
+
+    def read(self, limit: int, final: bool) -> Batch | None:
+        """Returns None at the end of the file. With `final`, an unfinished last record counts."""
+        if not (piece := self.decode(limit, final)):
+            return self._wait()
+        decoded, offer, digests = piece
+        if len(decoded.numbers) < len(digests):
+            digests = [digests[number - offer.first] for number in decoded.numbers]
         last = self.position
         template = last._replace(state=BEHIND).template()
-        positions = list(map(template.__mod__, zip(numbers, digests, strict=True)))
+        positions = list(map(template.__mod__, zip(decoded.numbers, digests, strict=True)))
         positions[-1] = last.encode()
-        return decoded.to_batch(positions, b"%012x:%%010d" % self.identity)
+        return decoded.to_batch(positions, last.identity)
 
-    def _identify(self, first_record: bytes) -> int:
-        """The same whenever this file is read after the same predecessor, and otherwise new."""
-        place = b"%b\0%x\0" % (os.fsencode(self._config.path.absolute()), self._predecessor)
-        digest = hashlib.blake2b(place + first_record.rstrip(b"\r\n"), digest_size=6)
-        return int.from_bytes(digest.digest())
+    def _location(self) -> str:
+        return str(self._config.path.absolute())
 
     def _wait(self) -> Batch | None:
         """Says so, once, if the file ends in an unfinished record that stays that way."""
@@ -129,3 +169,9 @@ class FileReader:
             advice = 'if the file is complete, set "follow" to false'
             log.warning("%s: %s, so it is held back; %s", self.path, cause, advice)
         return None
+
+
+def identify(location: str, predecessor: int, first_record: bytes) -> int:
+    """The same whenever this file is read after the same predecessor, and otherwise new."""
+    place = b"%b\0%x\0" % (os.fsencode(location), predecessor)
+    return int.from_bytes(hashlib.blake2b(place + first_record, digest_size=6).digest())

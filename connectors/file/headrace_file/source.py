@@ -65,6 +65,10 @@ class FileSource(Source[FileSourceConfig]):
             self._reader.lines.close()
             self._reader = None
 
+    def awaits_a_folder(self) -> bool:
+        """Whether a folder has appeared where the first file was awaited."""
+        return not (self._reader or self._anchored) and self.config.path.is_dir()
+
     def _poll(self, limit: int) -> Batch | None:
         while reader := self._reader or self._open_next():
             superseded = self._is_superseded(reader)
@@ -179,6 +183,8 @@ class FileSource(Source[FileSourceConfig]):
                 path = later
                 break
             self._report_loss(f"{later} may hold lines that were not read", "unpack it")
+        if self.awaits_a_folder():
+            return None
         try:
             lines = Lines(self.config, path)
         except FileNotFoundError:

@@ -1,18 +1,15 @@
 """`custom.python`: a function of the user's, run in the host."""
 
-import importlib.util
 import inspect
-import sys
 import traceback
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
-from importlib import import_module
+from functools import cached_property, partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from headrace import Batch, Fatal, Operation, Problems, Record, Reject, Retry, Rows, setting
 from headrace.columns import MetadataColumns, select
+from headrace.loading import load_function
 from headrace.wire.schemas import without_schema_keys
 from headrace_host.processors.base import Outcome, Processor, sparing_the_rest
 from headrace_host.processors.rejecting import each
@@ -27,9 +24,7 @@ class Python(Processor):
 
     @cached_property
     def _function(self) -> Callable[[Any], Any]:
-        place, _, name = self.function.rpartition(":")
-        module = _load(Path(place).resolve()) if place.endswith(".py") else import_module(place)
-        function = getattr(module, name)
+        function = load_function(self.function)
         inspect.signature(function).bind(None, **self.args)
         if inspect.iscoroutinefunction(function):
             raise TypeError("it is async")
@@ -118,16 +113,6 @@ class Python(Processor):
 
     def _misuse(self, problem: str) -> Fatal:
         return Fatal(f"{self.function} {problem}")
-
-
-@cache
-def _load(path: Path) -> ModuleType:
-    """Under a name of its own, so that the user's `csv.py` hides no other."""
-    specification = importlib.util.spec_from_file_location(f"_user_{len(sys.modules)}", path)
-    assert specification and specification.loader
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    return module
 
 
 def _reason(error: BaseException) -> str:

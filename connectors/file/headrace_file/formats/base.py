@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from pathlib import Path
+from typing import NamedTuple
 
 from headrace import Batch, Operation, Record
 from headrace.record import COLLECTION, Data
@@ -21,6 +21,24 @@ class Supply(Enum):
     NEVER = auto()
 
 
+class Origin(NamedTuple):
+    """Where records come from."""
+
+    name: str
+    """The file, for messages."""
+    metadata: dict[str, str]
+    suffix: str = ""
+    """Added to the collection of a row that cannot be read."""
+
+    @classmethod
+    def of(cls, name: str, path: str, collection: str, suffix: str = "") -> "Origin":
+        return cls(name, {COLLECTION: collection, "file.path": path}, suffix)
+
+    def unreadable(self, where: str, original: bytes, problem: object) -> Record:
+        metadata = self.metadata | {COLLECTION: self.metadata[COLLECTION] + self.suffix}
+        return Record.unreadable(b"", original, f"{self.name}{where}: {problem}", metadata)
+
+
 @dataclass
 class Decoded:
     consumed: int
@@ -32,22 +50,19 @@ class Decoded:
     keyed_by_origin: bool
     unreadable: Collection[int] = ()
 
-    def to_batch(self, positions: list[bytes], key_template: bytes) -> Batch:
+    def to_batch(self, positions: Sequence[bytes], identity: int) -> Batch:
         if not self.keyed_by_origin:
             return replace(self.records, positions=positions)
-        keys: list[Data] = list(map(key_template.__mod__, self.numbers))
+        keys = origin_keys(identity, self.numbers)
         for index in self.unreadable:
             keys[index] = None
         return replace(self.records, positions=positions, keys=keys)
 
 
 class Decoder(ABC):
-    def __init__(self, config: FileSourceConfig, path: Path) -> None:
-        self.config, self.path = config, path
-        self.metadata = {
-            COLLECTION: config.collection or config.path.stem,
-            "file.path": str(config.path),
-        }
+    def __init__(self, config: FileSourceConfig, origin: Origin) -> None:
+        self.config, self._origin = config, origin
+        self.path, self.metadata = origin.name, origin.metadata
 
     def start(self, lines: list[bytes], supply: Supply) -> int | None:
         """Looks at the top of the file. Returns how many lines precede the records, once known."""
@@ -82,10 +97,12 @@ class Decoder(ABC):
         return Record(b"", metadata=self.metadata, key=key, after=after)
 
     def unreadable(self, number: int, original: bytes, problem: object) -> Record:
-        # A collection of its own keeps it apart where a destination routes by collection.
-        metadata = self.metadata | {COLLECTION: f"{self.metadata[COLLECTION]}_unreadable"}
-        reason = f"{self.path}, line {number}: {problem}"
-        return Record.unreadable(b"", original.rstrip(b"\r\n"), reason, metadata)
+        return self._origin.unreadable(f", line {number}", original.rstrip(b"\r\n"), problem)
+
+
+def origin_keys(identity: int, numbers: Sequence[int]) -> list[Data]:
+    """For records that have no key of their own: the file, and the line or row."""
+    return list(map((b"%012x:%%010d" % identity).__mod__, numbers))
 
 
 def match_field(wanted: str, fields: Collection[str]) -> str | None:

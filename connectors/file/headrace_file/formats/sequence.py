@@ -1,0 +1,194 @@
+"""Hadoop's SequenceFile, version 6: its building blocks, and the reader."""
+
+import bz2
+import gzip
+import io
+import struct
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import accumulate, pairwise, starmap
+from typing import Any, BinaryIO
+
+from headrace import Batch, Operation
+from headrace_file.errors import Damaged
+from headrace_file.formats.base import Origin, origin_keys
+from headrace_file.formats.compression import Unpacking
+
+MAGIC = b"SEQ\x06"
+ESCAPE = b"\xff\xff\xff\xff"
+"""Stands before a sync mark, in place of a record's length."""
+SYNC_BYTES = 16
+WRITABLES = "org.apache.hadoop.io."
+CODECS = "org.apache.hadoop.io.compress."
+
+_BLOCK_BYTES = 2**19
+_LENGTHS = struct.Struct(">ii")
+_FAULTS = struct.error, IndexError, ValueError, OSError, EOFError, zlib.error
+
+Column = Sequence[bytes]
+
+
+def pack_vint(number: int) -> bytes:
+    """Hadoop's variable-length integer, for one that is not negative."""
+    if number < 128:
+        return bytes([number])
+    size = (number.bit_length() + 7) // 8
+    return bytes([144 - size]) + number.to_bytes(size)
+
+
+def read_vint(stream: BinaryIO) -> int:
+    first = stream.read(1)[0]
+    if not 128 <= first < 144:
+        return first - 256 * (first > 127)
+    size = (144 if first >= 136 else 136) - first
+    if len(digits := stream.read(size)) < size:
+        raise EOFError
+    return int.from_bytes(digits) if first >= 136 else ~int.from_bytes(digits)
+
+
+def _read_vints(data: bytes, count: int) -> Sequence[int]:
+    if len(data) == count:
+        return data
+    if len(data) == 2 * count and data[::2] == b"\x8f" * count:
+        return data[1::2]
+    stream = io.BytesIO(data)
+    return [read_vint(stream) for _ in range(count)]
+
+
+def _texts(items: Column) -> Column:
+    return [item[1:] if item[0] < 128 else item[145 - item[0] :] for item in items]
+
+
+def _numbers(layout: str, items: Column) -> Column:
+    return [repr(number).lower().encode() for (number,) in map(struct.Struct(layout).unpack, items)]
+
+
+def _vints(items: Column) -> Column:
+    return [b"%d" % read_vint(io.BytesIO(item)) for item in items]
+
+
+_UNWRAPPERS: dict[str, Callable[[Column], Column]] = {
+    "Text": _texts,
+    "BytesWritable": lambda items: [item[4:] for item in items],
+    "BooleanWritable": partial(_numbers, ">?"),
+    "ByteWritable": partial(_numbers, ">b"),
+    "ShortWritable": partial(_numbers, ">h"),
+    "IntWritable": partial(_numbers, ">i"),
+    "LongWritable": partial(_numbers, ">q"),
+    "FloatWritable": partial(_numbers, ">f"),
+    "DoubleWritable": partial(_numbers, ">d"),
+    "VIntWritable": _vints,
+    "VLongWritable": _vints,
+}
+_INFLATERS: dict[str, Callable[[bytes], bytes]] = {
+    "DefaultCodec": zlib.decompress,
+    "DeflateCodec": zlib.decompress,
+    "GzipCodec": gzip.decompress,
+    "BZip2Codec": bz2.decompress,
+    "ZStandardCodec": lambda data: Unpacking("zstd", io.BytesIO(data)).read(-1),
+}
+
+
+class SequenceReader:
+    def __init__(self, file: BinaryIO, max_bytes: int) -> None:
+        self._file, self._max_bytes = file, max_bytes
+
+    def records(
+        self, origin: Origin, identity: int, skip: int, limit: Callable[[], int]
+    ) -> Iterator[Batch]:
+        done = 0
+        for keys, values in self.pairs():
+            start = max(0, skip - done)
+            while start < len(keys):
+                stop = min(len(keys), start + limit())
+                numbers: Any = range(done + start + 1, done + stop + 1)
+                own: Sequence[Any] = keys[start:stop]
+                if not all(own):
+                    spare = origin_keys(identity, numbers)
+                    own = [key or other for key, other in zip(own, spare, strict=True)]
+                yield Batch.uniform(
+                    numbers, Operation.CREATE, origin.metadata, own, values[start:stop]
+                )
+                start = stop
+            done += len(keys)
+
+    def pairs(self) -> Iterator[tuple[Column, Column]]:
+        """Yields keys and values, some at a time. Raises Damaged."""
+        try:
+            in_blocks = self._read_header()
+            for keys, values in self._blocks() if in_blocks else self._single_records():
+                yield self._unwrap_keys(keys), self._unwrap_values(values)
+        except FileNotFoundError:
+            raise
+        except _FAULTS as error:
+            raise Damaged(f"the sequence file is damaged or cut short ({error!r})") from None
+
+    def _read_header(self) -> bool:
+        if self._file.read(len(MAGIC)) != MAGIC:
+            raise Damaged("it is not a sequence file of version 6")
+        self._unwrap_keys, self._unwrap_values = (
+            _UNWRAPPERS.get(self._text().removeprefix(WRITABLES), list) for _ in range(2)
+        )
+        is_compressed, in_blocks = self._exactly(2)
+        codec = self._text().removeprefix(CODECS) if is_compressed else ""
+        if codec and codec not in _INFLATERS:
+            raise Damaged(f"its codec is {codec[:200]}, and not one of {', '.join(_INFLATERS)}")
+        self._inflate = _INFLATERS.get(codec)
+        for _ in range(2 * int.from_bytes(self._exactly(4))):  # its metadata
+            self._sized()
+        self._sync = ESCAPE + self._exactly(SYNC_BYTES)
+        return bool(in_blocks)
+
+    def _blocks(self) -> Iterator[tuple[Column, Column]]:
+        while sync := self._file.read(len(self._sync)):
+            if sync != self._sync:
+                raise ValueError("a sync mark is wrong")
+            count = read_vint(self._file)
+            yield self._column(count), self._column(count)
+
+    def _column(self, count: int) -> Column:
+        inflate = self._inflate or bytes
+        lengths, data = _read_vints(inflate(self._sized()), count), inflate(self._sized())
+        ends = list(accumulate(lengths, initial=0))
+        if ends[-1] != len(data):
+            raise ValueError("a block's lengths are wrong")
+        return list(map(data.__getitem__, starmap(slice, pairwise(ends))))
+
+    def _single_records(self) -> Iterator[tuple[Column, Column]]:
+        data, unpack, sync = b"", _LENGTHS.unpack_from, self._sync
+        while more := self._file.read(max(_BLOCK_BYTES, len(data))):
+            data += more
+            keys, values, at, size = [], [], 0, len(data)
+            while at + 8 <= size:
+                length, key_length = unpack(data, at)
+                if 0 <= key_length <= length <= self._max_bytes:
+                    if (end := at + 8 + length) > size:
+                        break
+                    middle = at + 8 + key_length
+                    keys.append(data[at + 8 : middle])
+                    values.append(data[middle:end])
+                    at = end
+                elif data.startswith(sync, at):
+                    at += len(sync)
+                elif sync.startswith(data[at:]):
+                    break
+                else:
+                    raise ValueError('a length is wrong, or over "sdk.record.maxBytes"')
+            data = data[at:]
+            yield keys, list(map(self._inflate, values)) if self._inflate else values
+        if data:
+            raise EOFError
+
+    def _text(self) -> str:
+        return self._sized().decode()
+
+    def _sized(self) -> bytes:
+        if not 0 <= (size := read_vint(self._file)) <= self._max_bytes:
+            raise ValueError('a length is wrong, or over "sdk.record.maxBytes"')
+        return self._exactly(size)
+
+    def _exactly(self, size: int) -> bytes:
+        if len(data := self._file.read(size)) < size:
+            raise EOFError
+        return data

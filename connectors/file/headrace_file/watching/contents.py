@@ -1,0 +1,114 @@
+"""The records inside one version of one file."""
+
+import io
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from headrace import Batch, Retry
+from headrace_file.config import FileSourceConfig
+from headrace_file.errors import load
+from headrace_file.formats import Origin, compression, sequence
+from headrace_file.lines import StreamedLines
+from headrace_file.position import CAUGHT_UP, Position
+from headrace_file.reader import TextReader, identify
+from headrace_file.stores import Store, Version
+
+_READ_BYTES = 2**22
+
+
+class Changed(Exception):
+    """The file is no longer the version that was to be read."""
+
+
+class Frozen(io.RawIOBase):
+    """Gives no byte of any other version."""
+
+    def __init__(self, store: Store, path: str, version: Version) -> None:
+        self._store, self._path, self.version, self._offset = store, path, version, 0
+
+    def buffered(self) -> "io.BufferedReader[Frozen]":
+        """From the start, with a place of its own."""
+        own = Frozen(self._store, self._path, self.version)
+        return io.BufferedReader(own, min(_READ_BYTES, self.version[0] + 1))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = offset + (0, self._offset, self.version[0])[whence]
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        if (size := min(len(buffer), self.version[0] - self._offset)) <= 0:
+            return 0
+        data = self._store.read(self._path, self._offset, size)
+        if not (version := self._store.version(self._path)):
+            raise FileNotFoundError
+        if version != self.version:
+            raise Changed
+        if len(data) != size:
+            raise Retry(f"{self._path} gives fewer bytes than it has; it may be open for writing")
+        buffer[:size] = data
+        self._offset += size
+        return size
+
+
+class Contents:
+    def __init__(
+        self, config: FileSourceConfig, origin: Origin, file: Frozen, mark: bytes | None
+    ) -> None:
+        """Text that begins with the lines which `mark` has seen is read on from there."""
+        self._config, self._origin, self._file = config, origin, file
+        size, modified, _ = file.version
+        self._identity = identify(origin.name, size, b"%d" % modified)
+        # If this version is given up, the next begins where it began, and with the same keys.
+        self.first_mark = mark or self._mark(self._identity, CAUGHT_UP, 0, 0)
+        self.mark = self.first_mark
+        """How far the file has been read."""
+
+    def read(self, skip: int, limit: Callable[[], int]) -> Iterator[Batch]:
+        """Yields the records after that line or row. In place of positions they have its number.
+
+        Raises Damaged, Changed or FileNotFoundError.
+        """
+        config, file = self._config, self._file
+        if not file.version[0]:
+            return iter(())
+        if config.format == "parquet":
+            parquet = load("headrace_file.formats.parquet", "parquet")
+            rows = parquet.ParquetReader(config, self._origin, file.buffered(), self._identity)
+            return iter(rows.read(skip, limit))
+        if config.format == "sequence":
+            pairs = sequence.SequenceReader(file.buffered(), config.max_record_bytes)
+            return pairs.records(self._origin, self._identity, skip, limit)
+        return self._text(skip, limit)
+
+    def _text(self, skip: int, limit: Callable[[], int]) -> Iterator[Batch]:
+        reader = self._text_reader()
+        if skip:
+            from_the_top = self._text_reader()
+            from_the_top.decode(1, final=True)  # the first record names the file in keys
+            reader.identity = from_the_top.identity
+            reader.skip_through(skip)
+        while piece := reader.decode(limit(), final=True):
+            assert reader.identity is not None
+            self.mark = self._mark(reader.identity, *reader.place)
+            numbers: Any = piece.decoded.numbers
+            yield piece.decoded.to_batch(numbers, reader.identity)
+
+    def _text_reader(self) -> TextReader:
+        config, origin = self._config, self._origin
+        resume = Position.decode(self.first_mark)
+        lines = StreamedLines(
+            config, origin.name, lambda: compression.unpacked(self._file.buffered())
+        )
+        if resume.line and not lines.seek(resume):
+            lines, resume = lines.from_the_top(), resume._replace(line=0)
+        return TextReader(config, lines, origin, resume, 0)
+
+    def _mark(self, identity: int, state: bytes, line: int, digest: int) -> bytes:
+        format_ = self._config.format.encode()
+        return Position(format_, 0, identity, 0, 0, state, line, digest).encode()

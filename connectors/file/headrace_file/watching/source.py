@@ -1,0 +1,166 @@
+"""Watches files, and delivers the records in them or the changes to them."""
+
+import contextlib
+import logging
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import PurePosixPath
+from typing import Any
+
+from headrace import Batch, EndOfSource, Fatal, Operation, Record
+from headrace.cdc import ChangeSource, Event, HistoryGone, Quiet, Start
+from headrace.record import Fields
+from headrace_file import stores
+from headrace_file.config import FileSourceConfig
+from headrace_file.errors import Damaged
+from headrace_file.formats import Origin, compression
+from headrace_file.stores import Version
+from headrace_file.watching.contents import Changed, Contents, Frozen
+from headrace_file.watching.ledger import Entry, Ledger
+from headrace_file.watching.selection import Selection
+from headrace_file.watching.survey import Change, Survey
+from headrace_file.watching.tokens import Token, with_tokens
+
+log = logging.getLogger(__name__)
+
+_FIRST_WAIT_SECONDS = 5
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_NOTHING = Batch.of([])
+"""Yielded so that a stop need not wait for the next record."""
+
+
+class WatchingSource(ChangeSource[FileSourceConfig]):
+    _has_started = False
+    _awaited: set[str]
+    """The files that were unsettled at the start. A source that does not follow ends after them."""
+
+    def connect(self) -> str:
+        config, address = self.config, self.config.address
+        self._closing = contextlib.ExitStack()
+        self._store = self._closing.enter_context(contextlib.closing(stores.connect(config)))
+        self._ledger = Ledger(self.context.state_dir)
+        self._closing.callback(self._ledger.close)
+        self._selection = Selection(address.path, config.exclude)
+        name = PurePosixPath(self._selection.root).name or address.authority
+        for suffix in compression.SUFFIXES.values():
+            name = name.removesuffix(suffix)
+        self._collection = config.collection or PurePosixPath(name).stem
+        self._start_survey()
+        if not self._has_started:
+            self._await_first_files()
+        server = address.authority.rpartition("@")[2] or config.options.get("host", "")
+        root = self._selection.root.encode(errors="backslashreplace").decode()
+        return f"{config.emit} {config.format} {address.protocol} {server} {root}"
+
+    def disconnect(self) -> None:
+        self._closing.close()
+
+    def begin(self, start: Start) -> bytes:
+        self._ledger.reset()
+        self._start_survey()
+        if self.config.resume_reset == "NEWEST":
+            found = self._survey.differences()
+            self._ledger.add(Change(path, None, version) for path, version in found.items())
+            self._start_survey()
+        self._await_first_files()
+        return self._token(self._ledger.last_number()).encode()
+
+    def confirm(self, token: bytes) -> None:
+        if (place := Token.parse(token)).epoch == self._ledger.epoch:
+            self._ledger.compact(before=place.entry)
+
+    def stream(self, token: bytes) -> Iterator[Event]:
+        place = Token.parse(token)
+        if place.epoch != self._ledger.epoch or place.entry > self._ledger.last_number():
+            raise HistoryGone(f"{self.context.state_dir} has lost the list of files that were read")
+        while True:
+            if entry := self._ledger.entry_from(place.entry + (place.line is None)):
+                skip = place.line if entry.number == place.entry else 0
+                yield from self._deliver_entry(entry, skip or 0)
+                place = self._token(entry.number)
+            elif changes := self._survey.poll():
+                self._ledger.add(changes)
+            else:
+                break
+        self._awaited &= self._survey.waiting.keys()
+        if not (self.config.follow or self._awaited):
+            raise EndOfSource
+        yield Quiet(place.encode())
+
+    def _start_survey(self) -> None:
+        earlier = getattr(self, "_survey", None)
+        config = self.config
+        settle = config.settle.total_seconds()
+        known = self._ledger.known()
+        self._survey = Survey(self._store, config.address, self._selection, known, settle)
+        if earlier:
+            self._survey.waiting = earlier.waiting
+
+    def _await_first_files(self) -> None:
+        """Until `open` returns, the pipeline does not count as idle."""
+        wait = self._survey.look()
+        if not (self._survey.root_exists or self._has_started):
+            root = self.config.address.show(self._selection.root)
+            if not self.config.follow:
+                raise Fatal(f"{root} does not exist")
+            log.warning("%s does not exist yet; waiting for it", root)
+        self._awaited, self._has_started = set(self._survey.waiting), True
+        time.sleep(min(wait, _FIRST_WAIT_SECONDS))
+
+    def _token(self, entry: int, line: int | None = None) -> Token:
+        return Token(self._ledger.epoch, entry, line)
+
+    def _deliver_entry(self, entry: Entry, skip: int) -> Iterator[Batch]:
+        path, _, version = entry.change
+        name = self.config.address.show(path)
+        origin = Origin.of(name, name, self._collection)
+        if self.config.emit == "changes":
+            yield Batch.of([_describe(entry.change, origin, self._token(entry.number).encode())])
+            return
+        yield _NOTHING
+        if not version:
+            return
+        contents = Contents(self.config, origin, Frozen(self._store, path, version), entry.mark)
+        try:
+            records = self._records(contents, origin, entry, skip)
+            yield from with_tokens(records, self._token(entry.number, skip))
+            return
+        except Changed:
+            log.warning("%s changed before it was read to its end; it will be read again", name)
+            self._awaited.add(path)
+        except FileNotFoundError:
+            self._report_loss(name)
+        self._ledger.set_mark(entry.number, contents.first_mark, durably=True)
+
+    def _records(
+        self, contents: Contents, origin: Origin, entry: Entry, skip: int
+    ) -> Iterator[Batch]:
+        """The mark is stored before the last record leaves."""
+        try:
+            yield from contents.read(skip, lambda: self.limit)
+            self._ledger.set_mark(entry.number, contents.mark, durably=False)
+        except Damaged as damage:
+            self._ledger.set_mark(entry.number, contents.first_mark, durably=True)
+            numbers: Any = [0]
+            yield replace(Batch.of([origin.unreadable("", b"", damage)]), positions=numbers)
+
+    def _report_loss(self, name: str) -> None:
+        problem = f"{name} vanished before it was read to its end"
+        if not self.config.skip_missing and self.config.on_resume_fail == "FATAL":
+            raise Fatal(f'{problem}; put it back, or set "skipMissing" to true to go on regardless')
+        if self.config.on_resume_fail != "MUTE":
+            log.warning("%s; going on", problem)
+
+
+def _describe(change: Change, origin: Origin, token: bytes) -> Record:
+    def row(version: Version | None) -> Fields | None:
+        if not version:
+            return None
+        modified = _EPOCH + timedelta(microseconds=version[1] // 1000) if version[1] else None
+        return {"path": origin.name, "size": version[0], "modified": modified}
+
+    _, before, after = change
+    operation = (Operation.UPDATE if before else Operation.CREATE) if after else Operation.DELETE
+    return Record(token, operation, origin.metadata, {"path": origin.name}, row(before), row(after))

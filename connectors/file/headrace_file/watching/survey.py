@@ -1,0 +1,99 @@
+"""Compares listings with what is known, and waits for each difference to hold still."""
+
+import logging
+import math
+import time
+from typing import NamedTuple
+
+from headrace import Retry
+from headrace_file.location import Address
+from headrace_file.stores import Store, Version
+from headrace_file.watching.selection import Selection
+
+log = logging.getLogger(__name__)
+
+
+class Change(NamedTuple):
+    path: str
+    before: Version | None
+    after: Version | None
+
+
+class Survey:
+    def __init__(
+        self,
+        store: Store,
+        address: Address,
+        selection: Selection,
+        known: dict[str, Version],
+        settle: float,
+    ) -> None:
+        self._store, self._address, self._selection, self._known = store, address, selection, known
+        self._settle = 0 if store.shows_only_whole_files else settle
+        self._reported: set[str] = set()
+        self.waiting: dict[str, tuple[Version | None, float]] = {}
+        """How each unsettled file looked last, and since when."""
+        self.root_exists = True
+
+    def poll(self) -> list[Change]:
+        """The changes that have settled, oldest first. From now on they count as known."""
+        started = time.monotonic()
+        self.look()
+        settled = {
+            path: version
+            for path, (version, since) in self.waiting.items()
+            if max(0, started - since) >= self._settle or self._is_old(version)
+        }
+        if present := [path for path, version in settled.items() if version]:
+            self._hold_back(settled, present)
+        changes = [Change(path, self._known.pop(path, None), v) for path, v in settled.items()]
+        for path, _, version in changes:
+            del self.waiting[path]
+            if version:
+                self._known[path] = version
+        return sorted(
+            changes, key=lambda change: (change.after[1] if change.after else 0, change[0])
+        )
+
+    def look(self) -> float:
+        """Notes how the files differ. Returns the seconds until that may have settled."""
+        differences = self.differences()
+        now, earlier = time.monotonic(), self.waiting
+        self.waiting = {
+            path: earlier[path] if earlier.get(path, ((),))[0] == version else (version, now)
+            for path, version in differences.items()
+        }
+        young = (since for version, since in self.waiting.values() if not self._is_old(version))
+        return max(0, max(young, default=-math.inf) + self._settle - now)
+
+    def differences(self) -> dict[str, Version | None]:
+        known, root = self._known, self._selection.root
+        try:
+            found, self.root_exists = self._selection.find(self._store), True
+        except FileNotFoundError:
+            if known.keys() - {root}:  # more likely a lost mount than the end of every file
+                raise Retry(f"{self._address.show(root)} has vanished") from None
+            found, self.root_exists = {}, False
+        if found == known:
+            return {}
+        wants, last = self._selection.wants, known.get
+        differences: dict[str, Version | None] = {
+            path: version
+            for path, version in found.items()
+            if last(path) != version and wants(path)
+        }
+        gone = [path for path in known if path not in found]
+        return differences | dict.fromkeys(filter(wants, gone))
+
+    def _is_old(self, version: Version | None) -> bool:
+        """Only a local file tells by our own clock when it last changed."""
+        changed = version and version[2]
+        return isinstance(changed, int) and time.time_ns() - changed > self._settle * 1e9
+
+    def _hold_back(self, settled: dict[str, Version | None], present: list[str]) -> None:
+        held = set(self._store.still_open(present))
+        for path in held:
+            del settled[path]
+        for path in held - self._reported:
+            log.warning("%s is open for writing; it is read once closed", self._address.show(path))
+        self._reported = held
