@@ -16,16 +16,24 @@ class Secret(str):
     __slots__ = ()
 
     def __new__(cls, text: str) -> Self:
-        spellings = {text, quote(text, safe=""), str.__repr__(text)[1:-1]}
-        with contextlib.suppress(ValueError):
-            password = urlsplit(text).password or ""
-            spellings |= {password, unquote(password)}
-        fresh = [str(spelling) for spelling in spellings if len(spelling) >= _SHORTEST]
-        _known[:] = sorted({*_known, *fresh}, key=len, reverse=True)
+        _known[:] = sorted({*_known, *_spellings(text)}, key=len, reverse=True)
         return super().__new__(cls, text)
 
     def __repr__(self) -> str:
         return "'***'"
+
+
+def _spellings(text: str) -> set[str]:
+    spellings = {text, quote(text, safe=""), str.__repr__(text)[1:-1]}
+    with contextlib.suppress(ValueError):
+        password = urlsplit(text).password or ""
+        spellings |= {password, unquote(password)}
+    return {str(spelling) for spelling in spellings if len(spelling) >= _SHORTEST}
+
+
+def forget(secret: Secret) -> None:
+    """Stops masking a secret that has expired."""
+    _known[:] = sorted({*_known} - _spellings(secret), key=len, reverse=True)
 
 
 def mask(text: str) -> str:
