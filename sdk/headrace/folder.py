@@ -24,18 +24,23 @@ class Note:
             raise Fatal(f"{self._path} cannot be read: {error}") from None
 
     def save(self, value: Any) -> None:
-        folder, draft = self._path.parent, self._path.with_suffix(".new")
-        try:
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft.write_bytes(to_json(value))
-            sync(draft)
-            draft.replace(self._path)
-            sync(folder)
-        except OSError as error:
-            raise Fatal(f'{folder} cannot be written ({error.strerror}); see "stateDir"') from None
+        replace_file(self._path, to_json(value))
 
     def delete(self) -> None:
         self._path.unlink(missing_ok=True)
+
+
+def replace_file(path: Path, content: bytes) -> None:
+    """For a file in a private folder. After a crash it has the old content or the new."""
+    folder, draft = path.parent, path.with_suffix(".new")
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft.write_bytes(content)
+        sync(draft)
+        draft.replace(path)
+        sync(folder)
+    except OSError as error:
+        raise Fatal(f'{folder} cannot be written ({error.strerror}); see "stateDir"') from None
 
 
 def sync(path: Path) -> None:
