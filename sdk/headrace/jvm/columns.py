@@ -4,7 +4,8 @@ A call from Python to Java costs microseconds, so a batch crosses as a few array
 """
 
 import secrets
-from functools import reduce
+from collections.abc import Callable
+from functools import cache, reduce
 from typing import Any, TypeAlias
 
 from headrace.jvm.machine import java
@@ -31,6 +32,16 @@ def given(step: Step, *arguments: Any) -> Step:
     return java("java.lang.invoke.MethodHandles").insertArguments(step, 1, values)
 
 
+def drain(step: Step) -> Callable[[int], Any]:
+    """A function that repeats a step of no arguments until it gives null, or so many times.
+
+    It returns the results as a Java list.
+    """
+    supplier, stream = _implement("Supplier", step), java("java.util.stream.Stream")
+    is_there = _implement("Predicate", method("java.util.Objects", "nonNull", "java.lang.Object"))
+    return lambda most: stream.generate(supplier).limit(most).takeWhile(is_there).toList()
+
+
 class Column:
     """Steps of one argument each, applied in turn. A null skips the steps that remain."""
 
@@ -49,6 +60,10 @@ class Column:
         """A Java list. `items` is a Java collection, as in the other methods."""
         return items.stream().map(self._value).toList()
 
+    def flattened(self, items: Any) -> Any:
+        """For values that are collections: one Java list of all their members."""
+        return items.stream().map(self._value).flatMap(_members()).toList()
+
     def numbers(self, items: Any) -> list[int]:
         """For whole numbers that are never null."""
         array = items.stream().mapToLong(self._number).toArray()
@@ -63,6 +78,11 @@ class Column:
         """For values of the type `byte[]`."""
         parts = _join(items, self._blob, "ISO-8859-1").split(_SEPARATOR.encode())
         return _with_nulls(parts[:-1], _NULL.encode())
+
+
+@cache
+def _members() -> Any:
+    return _implement("Function", method("java.util.Collection", "stream"))
 
 
 def _chain(*steps: Step) -> Step:
