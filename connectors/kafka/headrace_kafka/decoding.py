@@ -1,8 +1,7 @@
 """From messages to records, a column at a time."""
 
 import base64
-import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
@@ -11,9 +10,9 @@ from confluent_kafka import Message
 
 from headrace import Batch, Operation, Record
 from headrace.columns import MetadataColumns, NumberedPositions
-from headrace.formats import opencdc
+from headrace.formats.messages import READERS, read_each, unwrap
 from headrace.record import COLLECTION, CREATED_AT, READ_AT, Data
-from headrace.values import convert, from_json, to_text
+from headrace.values import to_text
 from headrace_kafka import headers, position
 from headrace_kafka.config import KafkaSourceConfig
 
@@ -23,11 +22,7 @@ class Decoder:
         self._group = group
         has_one_topic = len(config.topics) == 1 and not config.topic_pattern
         self._only_topic = config.topics[0] if has_one_topic else None
-        readers: dict[str, Callable[[bytes], Any]] = {
-            "text": _text,
-            "json": _json,
-            "opencdc": _record,
-        }
+        readers = dict(READERS)
         if config.registry:
             from headrace.formats.framed_avro import FramedAvro  # slow to import
 
@@ -57,13 +52,13 @@ class Decoder:
             self._positions(messages, topics),
             operations,
             MetadataColumns(metadata),
-            _read("key", self._read_key, list(map(Message.key, messages)), problems),
+            read_each("key", self._read_key, list(map(Message.key, messages)), problems),
             [None] * count,
-            _read("value", self._read_value, values, problems),
+            read_each("value", self._read_value, values, problems),
         )
         if not (problems or self._whole_records):
             return batch
-        records = list(map(_unwrap, batch) if self._whole_records else batch)
+        records = list(map(unwrap, batch) if self._whole_records else batch)
         for index, problem in problems.items():
             records[index] = _unreadable(batch[index], messages[index], problem)
         return Batch.of(records)
@@ -94,55 +89,8 @@ def _headers(messages: list[Message], problems: dict[int, str]) -> dict[str, Seq
     return headers.to_columns(found) if any(found) else {}
 
 
-def _read(
-    part: str, reader: Callable[[bytes], Any] | None, column: list[Any], problems: dict[int, str]
-) -> list[Data]:
-    if reader is None:
-        return column
-    if None not in column:
-        with contextlib.suppress(ValueError):
-            return list(map(reader, column))
-    decoded = [None] * len(column)
-    for index, data in enumerate(column):
-        try:
-            decoded[index] = None if data is None else reader(data)
-        except ValueError as error:
-            problems.setdefault(index, f"the {part} {error}")
-    return list(decoded)
-
-
-def _text(data: bytes) -> bytes:
-    convert.to_str(data)
-    return data
-
-
-def _json(data: bytes) -> Data:
-    """Only an object has fields. Other JSON stays as it is."""
-    try:
-        value = from_json(data)
-    except ValueError as error:
-        raise ValueError(f"is not JSON: {error}") from None
-    return value if isinstance(value, dict) else data
-
-
-def _record(data: bytes) -> Record:
-    try:
-        return opencdc.decode(data)
-    except ValueError as error:
-        raise ValueError(f"is not an OpenCDC record: {error}") from None
-
-
 def _as_data(value: Any) -> Data:
     return value if value is None or isinstance(value, dict | bytes) else to_text(value).encode()
-
-
-def _unwrap(envelope: Record) -> Record:
-    """The record that the message holds, with its own metadata over the message's."""
-    record: Any = envelope.after
-    if not isinstance(record, Record):  # a tombstone
-        return envelope
-    record.position, record.metadata = envelope.position, envelope.metadata | record.metadata
-    return record
 
 
 def _unreadable(record: Record, message: Message, problem: str) -> Record:

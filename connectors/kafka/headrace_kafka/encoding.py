@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from headrace import Batch, ConfigError, Operation, Reject, Rows, Template
+from headrace import Batch, ConfigError, Operation, Reject, Template
 from headrace.columns import is_blank, select
+from headrace.formats.messages import sorted_keys
 from headrace.formats.records import spell_data
 from headrace.record import CREATED_AT, Data
 from headrace.values import convert, from_json
@@ -53,7 +54,7 @@ class Encoder:
         if bad := {name for name in set(topics) if not TOPIC_NAME.fullmatch(name)}:
             raise Reject({i: _bad_topic(name) for i, name in enumerate(topics) if name in bad})
         all_headers, problems = headers.from_records(records)
-        keys = self._part("key", _sorted(records.keys), topics, problems)
+        keys = self._part("key", sorted_keys(records.keys), topics, problems)
         values: Sequence[bytes | None]
         if self._format:
             values = self._format.encode(records)
@@ -106,15 +107,6 @@ def _as_bytes(column: Sequence[Data]) -> Sequence[Data]:
     if isinstance(column, list) and None in column:
         return [None if data is None else text for data, text in zip(column, spelled, strict=True)]
     return spelled
-
-
-def _sorted(keys: Sequence[Data]) -> Sequence[Data]:
-    """A key's bytes decide its partition, so they must not depend on the order of its fields."""
-    if isinstance(keys, Rows):
-        return Rows(dict(sorted(keys.columns.items())))
-    if dict not in set(map(type, keys)):
-        return keys
-    return [dict(sorted(key.items())) if isinstance(key, dict) else key for key in keys]
 
 
 def _bad_topic(name: str) -> str:

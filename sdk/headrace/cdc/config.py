@@ -9,18 +9,8 @@ from headrace.config import Problems, SourceConfig, setting
 OffsetType = Literal["long", "comparable", "unordered"]
 
 
-class ChangeConfig(SourceConfig):
-    """The base of a change source's settings."""
-
-    aliases: ClassVar[Mapping[str, str]] = {"manager.parameter.": "", "parameter.": ""}
-    refused: ClassVar[Mapping[str, str]] = {
-        "manager": 'name the connector in "plugin"',
-        "offset.state": "the host stores the position under the connector's id",
-    }
-    offset_types: ClassVar[tuple[OffsetType, ...]] = ("unordered",)
-    """How this source's tokens can be compared. The first is the default."""
-    usual_poll_ms: ClassVar[int] = 0
-    """More than 0 for a system that cannot be waited on."""
+class FailureConfig(SourceConfig):
+    """The part of the policy that also suits a source which keeps its own positions."""
 
     on_resume_fail: Literal["FATAL", "SKIP", "MUTE"] = setting(
         "When the changes after the position are gone: stop, or start afresh.", default="FATAL"
@@ -34,6 +24,21 @@ class ChangeConfig(SourceConfig):
     dlq_enrich: bool = setting(
         "Whether a dead letter holds the change's original bytes.", name="dlq.enrich", default=True
     )
+
+
+class ChangeConfig(FailureConfig):
+    """The base of a change source's settings."""
+
+    aliases: ClassVar[Mapping[str, str]] = {"manager.parameter.": "", "parameter.": ""}
+    refused: ClassVar[Mapping[str, str]] = {
+        "manager": 'name the connector in "plugin"',
+        "offset.state": "the host stores the position under the connector's id",
+    }
+    offset_types: ClassVar[tuple[OffsetType, ...]] = ("unordered",)
+    """How this source's tokens can be compared. The first is the default."""
+    usual_poll_ms: ClassVar[int] = 0
+    """More than 0 for a system that cannot be waited on."""
+
     ignore_resume: bool = setting(
         "Whether to start afresh whenever a person starts the pipeline.", default=False
     )

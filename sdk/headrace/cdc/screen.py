@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import replace
 
 from headrace.batch import Batch
-from headrace.cdc.config import ChangeConfig
+from headrace.cdc.config import FailureConfig
 from headrace.columns import Rows, is_blank
 from headrace.errors import Fatal
 from headrace.record import COLLECTION
@@ -14,8 +14,8 @@ log = logging.getLogger("headrace")
 
 
 class Screen:
-    def __init__(self, config: ChangeConfig) -> None:
-        self._config = config
+    def __init__(self, config: FailureConfig, as_pulse: bool = False) -> None:
+        self._config, self._as_pulse = config, as_pulse
         self._skipped: Counter[str] = Counter()
 
     def apply(self, batch: Batch) -> tuple[Batch, Fatal | None]:
@@ -23,7 +23,7 @@ class Screen:
         error = None
         if reasons := batch.unreadable():
             batch, error = self._without_failures(batch, reasons)
-        if self._config.as_pulse and not is_blank(batch.befores):
+        if self._as_pulse and not is_blank(batch.befores):
             keys = [True] * len(batch) if isinstance(batch.keys, Rows) else batch.keys
             # Without a key, only `before` says which row is meant.
             befores = [None if key else old for key, old in zip(keys, batch.befores, strict=True)]

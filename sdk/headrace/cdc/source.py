@@ -90,7 +90,7 @@ class ChangeSource(Source[ConfigT]):
 
     @final
     def open(self, position: bytes | None) -> None:
-        self._screen = self._screen or Screen(self.config)
+        self._screen = self._screen or Screen(self.config, self.config.as_pulse)
         self._stored, self._last_sent = position, position
         self._bookmark_due: bytes | None = None
         self._confirmation_due: bytes | None = None
@@ -291,6 +291,6 @@ class ChangeSource(Source[ConfigT]):
         except Retry as outage:
             if self.config.disable_reconnect:
                 raise Fatal(f'{outage}; "disableReconnect" forbids another attempt') from None
-            outage.after = self.config.reconnect_seconds(self._failures)
+            outage.after = max(outage.after or 0, self.config.reconnect_seconds(self._failures))
             self._failures += 1
             raise
