@@ -79,7 +79,7 @@ class Transport:
     def _new_pool(self, origin: Origin) -> urllib3.HTTPConnectionPool:
         options: dict[str, Any] = {"maxsize": self._connections}
         if origin.scheme == "https":
-            context = _tls_context(self._config.tls or Tls(), identify=origin == self._home)
+            context = tls_context(self._config.tls or Tls(), identify=origin == self._home)
             options |= {"ssl_context": context, "cert_reqs": context.verify_mode}
         pool = _manager(origin, options).connection_from_url(str(origin))
         pool.ConnectionCls = _Secure if pool.scheme == "https" else _Plain
@@ -107,7 +107,7 @@ def _is_local(host: str) -> bool:
         return host == "localhost"
 
 
-def _tls_context(tls: Tls, *, identify: bool) -> ssl.SSLContext:
+def tls_context(tls: Tls, *, identify: bool) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except OSError as error:
