@@ -1,0 +1,3 @@
+from headrace_rocketmq import connector
+
+connector.serve()
