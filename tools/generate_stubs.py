@@ -1,4 +1,4 @@
-"""Writes the Python stubs for `proto/`. With --check, fails if the committed ones are stale."""
+"""Writes the Python stubs of all .proto files. With --check, fails if those committed are stale."""
 
 import re
 import shutil
@@ -8,40 +8,43 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-PROTO = ROOT / "proto"
-STUBS = ROOT / "sdk/headrace/wire/pb"
-PACKAGE = "headrace.wire.pb"
+# A folder of .proto files, the folder that Python imports from, and the package of the stubs.
+MODULES = [
+    (ROOT / "proto", ROOT / "sdk", "headrace.wire.pb"),
+    (ROOT / "connectors/etcd/proto", ROOT / "connectors/etcd", "headrace_etcd.pb"),
+]
 
 
-def generate() -> dict[Path, str]:
-    """Returns the text of every stub, by its path under STUBS."""
-    sources = sorted(str(path.relative_to(PROTO)) for path in PROTO.rglob("*.proto"))
+def generate(proto: Path, package: str) -> dict[Path, str]:
+    """Returns the text of every stub, by its path within the package."""
+    sources = sorted(str(path.relative_to(proto)) for path in proto.rglob("*.proto"))
     roots = "|".join({source.split("/")[0] for source in sources})
     stubs = {}
     with tempfile.TemporaryDirectory() as out:
         protoc = [sys.executable, "-m", "grpc_tools.protoc", "-I."]
         subprocess.run(
-            [*protoc, f"--python_out={out}", f"--pyi_out={out}", *sources], cwd=PROTO, check=True
+            [*protoc, f"--python_out={out}", f"--pyi_out={out}", *sources], cwd=proto, check=True
         )
         for path in Path(out).rglob("*.py*"):
             name = path.relative_to(out)
             # protoc assumes that each proto package is a top-level Python package.
-            stubs[name] = re.sub(rf"(?m)^from ({roots})\b", rf"from {PACKAGE}.\1", path.read_text())
+            stubs[name] = re.sub(rf"(?m)^from ({roots})\b", rf"from {package}.\1", path.read_text())
             stubs |= {folder / "__init__.py": "" for folder in name.parents}
     return stubs
 
 
 def main() -> None:
-    stubs = generate()
-    if "--check" in sys.argv:
-        found = [*STUBS.rglob("*.py"), *STUBS.rglob("*.pyi")]
-        if {path.relative_to(STUBS): path.read_text() for path in found} != stubs:
+    for proto, top, package in MODULES:
+        folder, stubs = top.joinpath(*package.split(".")), generate(proto, package)
+        found = [*folder.rglob("*.py"), *folder.rglob("*.pyi")]
+        if {path.relative_to(folder): path.read_text() for path in found} == stubs:
+            continue
+        if "--check" in sys.argv:
             sys.exit("The generated stubs are out of date: run `make proto`.")
-        return
-    shutil.rmtree(STUBS, ignore_errors=True)
-    for name, text in stubs.items():
-        (STUBS / name).parent.mkdir(parents=True, exist_ok=True)
-        (STUBS / name).write_text(text)
+        shutil.rmtree(folder, ignore_errors=True)
+        for name, text in stubs.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,114 @@
+"""A file to etcd, and etcd's snapshot and history to a file, beside bare loops."""
+
+import contextlib
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from benchmarks import datasets, hosts
+from benchmarks.race import Finish, race
+from tests.services.etcd import PASSWORD, USER, Etcd
+
+RECORDS = 400_000
+WRITTEN_RECORDS = 100_000
+
+_PREFIX = "/orders/"
+
+
+class Output(Finish):
+    def __init__(self, lines: list[bytes]) -> None:
+        self._wanted = b"\n".join([*lines, b""])
+
+    def prepare(self, folder: Path, total: int) -> None:
+        super().prepare(folder, total)
+        (folder / "out").touch()
+
+    def count(self) -> int:
+        return (self.folder / "out").stat().st_size * self.total // len(self._wanted)
+
+    def verify(self) -> None:
+        assert (self.folder / "out").read_bytes() == self._wanted
+
+
+class Keys(Finish):
+    """Each run has a new server, since old revisions would slow the later ones."""
+
+    poll_seconds = 0.05
+
+    def __init__(self, lines: list[bytes], servers: contextlib.ExitStack) -> None:
+        self._lines, self._servers = lines, servers
+
+    def prepare(self, folder: Path, total: int) -> None:
+        super().prepare(folder, total)
+        self._servers.close()
+        self.etcd = self._servers.enter_context(Etcd(for_speed=True))
+
+    def count(self) -> int:
+        """Counting keys walks the server's whole index, so its own tally is read."""
+        return self.etcd.metric("etcd_debugging_mvcc_keys_total")
+
+    def verify(self) -> None:
+        assert self.etcd.read(_PREFIX.encode()) == {
+            b"%d" % number: line for number, line in enumerate(self._lines)
+        }
+
+
+def install() -> None:
+    Etcd.install()
+
+
+def run(scratch: Path) -> None:
+    lines = list(map(msgspec.json.encode, datasets.orders(RECORDS)))
+    read(lines, scratch)
+    write(lines[:WRITTEN_RECORDS], scratch)
+
+
+def read(lines: list[bytes], scratch: Path) -> None:
+    file = "builtin:file", {"path": "out", "sdk.record.format": "payload"}
+    with Etcd(for_speed=True) as etcd:
+        etcd.write((b"%b%07d" % (_PREFIX.encode(), n), line) for n, line in enumerate(lines))
+        for title, mode, settings in (
+            ("etcd snapshot to a file", "snapshot", {}),
+            ("etcd changes to a file", "watch", {"snapshot": False, "resumeReset": "OLDEST"}),
+        ):
+            contenders = {
+                "Headrace": partial(
+                    hosts.headrace, source=_plugin(etcd, settings), destination=file
+                ),
+                "Bare loop": partial(_bare_reader, etcd, mode),
+            }
+            race(title, len(lines), Output(lines), contenders, scratch)
+
+
+def write(lines: list[bytes], scratch: Path) -> None:
+    path = datasets.write_orders(scratch / "orders.jsonl", len(lines))
+    file = "builtin:file", {"path": path, "format": "jsonl", "keyFields": "id"}
+    with contextlib.ExitStack() as servers:
+        keys = Keys(lines, servers)
+
+        def headrace(folder: Path) -> list[str]:
+            return hosts.headrace(folder, file, _plugin(keys.etcd, {"key": "{{ .Key.id }}"}))
+
+        def bare(mode: str, folder: Path) -> list[str]:
+            return hosts.program("jsonl_to_etcd", path, *_arguments(keys.etcd), mode)
+
+        contenders = {
+            "Headrace": headrace,
+            "Bare guarded puts": partial(bare, "guard"),
+            "Bare puts": partial(bare, "put"),
+        }
+        race("JSON Lines to etcd", len(lines), keys, contenders, scratch)
+
+
+def _plugin(etcd: Etcd, settings: dict[str, object]) -> hosts.Connector:
+    where = {"url": etcd.address, "namespace": _PREFIX, "user": USER, "password": PASSWORD}
+    return "builtin:etcd", where | settings
+
+
+def _arguments(etcd: Etcd) -> list[str]:
+    return [etcd.address.removeprefix("http://"), USER, PASSWORD, _PREFIX]
+
+
+def _bare_reader(etcd: Etcd, mode: str, folder: Path) -> list[str]:
+    return hosts.program("etcd_to_jsonl", *_arguments(etcd), mode)

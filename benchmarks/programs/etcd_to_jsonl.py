@@ -1,0 +1,54 @@
+"""The bare loop: appends each page or watch response to the file `out`, and syncs it.
+
+Usage: etcd_to_jsonl.py ADDRESS USER PASSWORD PREFIX snapshot|watch
+
+The snapshot fetches a page ahead. The watch replays all history, with earlier values.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import grpc
+
+from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
+
+address, user, password, prefix, mode = sys.argv[1:]
+options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
+channel = grpc.insecure_channel(address, options)
+log_in: "grpc.UnaryUnaryMultiCallable[bytes, bytes]"
+log_in = channel.unary_unary("/etcdserverpb.Auth/Authenticate")
+login = log_in(pb.AuthenticateRequest(name=user, password=password).SerializeToString())
+metadata = (("token", pb.AuthenticateResponse.FromString(login).token),)
+first, end = prefix.encode(), prefix.encode() + b"\xff"
+
+
+def snapshot() -> Iterator[list[bytes]]:
+    fetch = channel.unary_unary(
+        "/etcdserverpb.KV/Range", pb.RangeRequest.SerializeToString, pb.RangeResponse.FromString
+    )
+    request = pb.RangeRequest(key=first, range_end=end, limit=10_000)
+    page = fetch(request, metadata=metadata)
+    request.revision = page.header.revision
+    while page.more:
+        request.key = page.kvs[-1].key + b"\0"
+        coming = fetch.future(request, metadata=metadata)
+        yield [pair.value for pair in page.kvs]
+        page = coming.result()
+    yield [pair.value for pair in page.kvs]
+
+
+def watch() -> Iterator[list[bytes]]:
+    follow = channel.stream_stream(
+        "/etcdserverpb.Watch/Watch", pb.WatchRequest.SerializeToString, pb.WatchResponse.FromString
+    )
+    create = pb.WatchCreateRequest(key=first, range_end=end, start_revision=1, prev_kv=True)
+    for response in follow(iter([pb.WatchRequest(create_request=create)]), metadata=metadata):
+        yield [event.kv.value for event in response.events]
+
+
+with Path("out").open("ab", buffering=0) as file:
+    for values in snapshot() if mode == "snapshot" else watch():
+        file.write(b"\n".join([*values, b""]))
+        os.fsync(file.fileno())

@@ -1,0 +1,3 @@
+from headrace_etcd import connector
+
+connector.serve()

@@ -1,0 +1,1 @@
+"""The destination: puts and deletes, in transactions."""

@@ -1,0 +1,1 @@
+"""The source: a snapshot at one revision, then a watch."""

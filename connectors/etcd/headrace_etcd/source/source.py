@@ -1,0 +1,120 @@
+"""The source, on the shared policy for change capture."""
+
+import bisect
+import contextlib
+from collections.abc import Iterator
+
+from headrace import Batch, Fatal
+from headrace.cdc import ChangeSource, Event, HistoryGone, Quiet, Start
+from headrace_etcd.config import EtcdSourceConfig
+from headrace_etcd.failures import Compacted, FutureRevision, TooLarge
+from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
+from headrace_etcd.server import Server, connect
+from headrace_etcd.source.records import Records, last_whole_revision, token_after
+from headrace_etcd.source.snapshot import Pages
+from headrace_etcd.source.watch import Watch
+
+
+class EtcdSource(ChangeSource[EtcdSourceConfig]):
+    _server: Server | None = None
+
+    def connect(self) -> str:
+        self._records = Records(self.config)
+        self._needs_fragments = False
+        self._server = connect(self.config)
+        return f"etcd {self._server.cluster_id:x} {self.config.namespace}"
+
+    def disconnect(self) -> None:
+        if self._server:
+            self._server.close()
+            self._server = None
+
+    def begin(self, start: Start) -> bytes:
+        assert self._server
+        revision = self._server.header().revision
+        if start == "OLDEST":
+            revision = bisect.bisect(range(revision), False, lo=1, key=self._has_revision)
+        return token_after(revision)
+
+    def snapshot(self, collection: str, cursor: bytes | None, token: bytes) -> Iterator[Batch]:
+        assert self._server
+        revision = last_whole_revision(token)
+        pages = Pages(self._server, revision, self.config.page_keys)
+        with _reading(f"revision {revision}, at which the snapshot is taken,"):
+            for page in pages.after(cursor, self.timeout):
+                if not page:
+                    yield Batch.of([])
+                for start, stop in self._spans(len(page)):
+                    yield self._records.of_keys(page[start:stop])
+
+    def stream(self, token: bytes) -> Iterator[Event]:
+        """The watch begins at the last revision that was delivered, not at the next.
+
+        That way the server refuses it if it has compacted up to the next, which takes away that
+        revision's before-images and, before 3.4.34 and 3.5.16, its deletes.
+        """
+        assert self._server
+        revision = last_whole_revision(token)
+        with _reading("the revision of the position"):
+            self._server.header(revision)  # a watch would wait in silence for a future revision
+            watch = Watch.open(self._server, revision, self._needs_fragments)
+            with contextlib.closing(watch):
+                try:
+                    yield from self._follow(watch, revision)
+                except TooLarge:
+                    if self._needs_fragments:
+                        raise
+                    # A last resort: the server takes quadratic time to cut a response up.
+                    self._needs_fragments = True
+
+    def _follow(self, watch: Watch, revision: int) -> Iterator[Event]:
+        events: list[pb.Event] = []
+        is_cut = False
+        progress = latest = revision
+        while True:
+            for response in watch.take(self.timeout):
+                if not response.events:
+                    progress = response.header.revision
+                    continue
+                events += response.events
+                is_cut = response.fragment
+            del events[: bisect.bisect(events, revision, key=_revision_of)]
+            # After a fragment, only the next event tells whether the last ends its revision.
+            ready = max(0, len(events) - is_cut)
+            latest = _revision_of(events[-1]) if events else latest
+            for start, stop in self._spans(ready):
+                following = _revision_of(events[stop]) if stop < len(events) else 0
+                yield self._records.of_events(events[start:stop], following)
+            del events[:ready]
+            if not ready:
+                yield Quiet(token_after(progress) if progress > latest else None)
+
+    def _spans(self, count: int) -> Iterator[tuple[int, int]]:
+        stop = 0
+        while stop < count:
+            start, stop = stop, min(count, stop + self.limit)
+            yield start, stop
+
+    def _has_revision(self, revision: int) -> bool:
+        assert self._server
+        try:
+            self._server.header(revision)
+        except Compacted:
+            return False
+        return True
+
+
+def _revision_of(event: pb.Event) -> int:
+    return event.kv.mod_revision
+
+
+@contextlib.contextmanager
+def _reading(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Compacted:
+        raise HistoryGone(f"{what} has been compacted") from None
+    except FutureRevision:
+        raise HistoryGone(f"{what} is ahead of the cluster, as it is after a restore") from None
+    except TooLarge as error:
+        raise Fatal(f'a reply from etcd is too large ({error}); raise "maxReplyBytes"') from None
