@@ -18,8 +18,9 @@ _STOPS_AT = {"and": False, "or": True}
 
 
 class Compiler:
-    def __init__(self, printer: Callable[[Any], bytes]) -> None:
-        self._printer = printer
+    def __init__(self, printer: Converter, escaping: Converter | None = None) -> None:
+        """`escaping` prints what comes from the record, if that is to differ from constants."""
+        self._printer, self._escaping = printer, escaping or printer
         self.reads: dict[str, set[str | None]] = {}
         """The record's attributes that the closures need, and which fields of each: None is all."""
 
@@ -27,7 +28,9 @@ class Compiler:
         parts = [
             self._if(node, depth + 1)
             if isinstance(node, If)
-            else self._converted(node, self._printer, depth)
+            else self._converted(
+                node, self._printer if isinstance(node, Literal) else self._escaping, depth
+            )
             for node in body
         ]
         if len(parts) == 1:

@@ -57,6 +57,10 @@ class Template:
         """Like `render`, but raw data comes out byte for byte, whatever it holds."""
         return self._render(record)
 
+    def escaping(self, escape: Callable[[bytes], bytes]) -> Callable[[Record], bytes]:
+        """Returns a `render_bytes` that passes the output of each action through `escape`."""
+        return Compiler(as_bytes, lambda value: escape(as_bytes(value))).body(self._body)
+
     def render_each(self, batch: Batch) -> list[str]:
         """Each record's output. Raises Reject, listing every record that cannot be rendered."""
         if self._constant is not None:
