@@ -1,18 +1,12 @@
 """`custom.python`: a function of the user's, run in the host."""
 
-import importlib.util
-import inspect
-import sys
-import traceback
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial
-from importlib import import_module
-from pathlib import Path
-from types import ModuleType
+from functools import cached_property
 from typing import Any
 
 from headrace import Batch, Fatal, Operation, Problems, Record, Reject, Retry, Rows, setting
 from headrace.columns import MetadataColumns, select
+from headrace.functions import describe_failure, load_function
 from headrace.wire.schemas import without_schema_keys
 from headrace_host.processors.base import Outcome, Processor, sparing_the_rest
 from headrace_host.processors.rejecting import each
@@ -27,23 +21,14 @@ class Python(Processor):
 
     @cached_property
     def _function(self) -> Callable[[Any], Any]:
-        place, _, name = self.function.rpartition(":")
-        module = _load(Path(place).resolve()) if place.endswith(".py") else import_module(place)
-        function = getattr(module, name)
-        inspect.signature(function).bind(None, **self.args)
-        if inspect.iscoroutinefunction(function):
-            raise TypeError("it is async")
-        return partial(function, **self.args)
+        return load_function(self.function, 1, self.args)
 
     def check(self) -> Problems:
         yield from super().check()
-        if ":" not in self.function:
-            yield "function", "must be file.py:name or package.module:name"
-            return
         try:
             _ = self._function
-        except (Exception, SystemExit) as error:
-            yield "function", f"cannot be used: {type(error).__name__}: {error}"
+        except ValueError as error:
+            yield "function", str(error)
 
     def process(self, batch: Batch) -> Outcome:
         return self._by_batch(batch) if self.batch else self._by_record(batch)
@@ -120,25 +105,13 @@ class Python(Processor):
         return Fatal(f"{self.function} {problem}")
 
 
-@cache
-def _load(path: Path) -> ModuleType:
-    """Under a name of its own, so that the user's `csv.py` hides no other."""
-    specification = importlib.util.spec_from_file_location(f"_user_{len(sys.modules)}", path)
-    assert specification and specification.loader
-    module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
-    specification.loader.exec_module(module)
-    return module
-
-
 def _reason(error: BaseException) -> str:
     """Why a record is rejected. Raises Retry or Fatal if the error is not the record's fault."""
     if isinstance(error, Retry | Fatal):
         raise error
     if isinstance(error, Reject):
         return str(error) or "rejected"
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = frames[min(1, len(frames) - 1)]  # the first is ours
-    reason = f"{type(error).__name__}: {error} ({Path(frame.filename).name}:{frame.lineno})"
+    reason = describe_failure(error)
     if isinstance(error, OSError):
         raise Retry(reason)
     if isinstance(error, SystemExit | MemoryError | ImportError | NameError):
