@@ -118,7 +118,8 @@ class ChangeSource(Source[ConfigT]):
             while not (batch := next(self._steps)) and self._marked == marked:
                 if self._paused_until >= started or time.monotonic() > started + timeout:
                     break
-        self._failures = 0
+        if batch or self._paused_until >= started:  # waiting for an answer is no sign of life
+            self._failures = 0
         if batch:
             self._last_sent = self._marked = batch.positions[-1]
             self._bookmark_due = None
