@@ -4,14 +4,13 @@ import time
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
 
-import msgspec
-
 from headrace.backoff import Backoff
 from headrace.errors import Fatal, Retry
 from headrace.http.config import TransportConfig
 from headrace.http.response import Response
 from headrace.http.transport import TimedOut, Transport
-from headrace.http.urls import split, with_query
+from headrace.http.urls import split, with_query, without_query
+from headrace.values import to_json
 from headrace.version import __version__
 
 _HEADERS = {"user-agent": f"headrace/{__version__}", "accept-encoding": "gzip"}
@@ -41,12 +40,16 @@ class Client:
         config: TransportConfig,
         *,
         headers: Mapping[str, str] | None = None,
+        params: Mapping[str, str] | None = None,
         tokens: Tokens | None = None,
         connections: int = 1,
     ) -> None:
         self.origin = split(url)[0]
         self._headers = {name.lower(): value for name, value in (headers or {}).items()}
-        self._tokens, self._retries = tokens, config.request_retries
+        self._params, self._tokens = params or {}, tokens
+        self._retries = config.request_retries
+        self.received = 0
+        """The bytes of all answers so far."""
         self._transport = Transport(self.origin, config, connections)
         self._resume_at = 0.0
 
@@ -67,10 +70,9 @@ class Client:
         """
         headers = {**_HEADERS, **(headers or {})}
         if json is not None:
-            body = msgspec.json.encode(json)
+            body = to_json(json)
             headers.setdefault("content-type", "application/json")
-        if params and split(url)[0] == self.origin:
-            url = with_query(url, params)
+        url = with_query(url, params or {})
         backoff = Backoff(0.05, _LONGEST_PAUSE)
         for _ in range(self._retries):
             try:
@@ -80,6 +82,10 @@ class Client:
                     raise
                 time.sleep(outage.after or backoff.next())
         return self._attempt(method, url, headers, body)
+
+    def storable(self, link: str) -> str:
+        """The link without the client's `params`, which a server may have copied into it."""
+        return without_query(link, self._params) if self._params else link
 
     def close(self) -> None:
         self._transport.close()
@@ -100,6 +106,7 @@ class Client:
             time.sleep(wait)
         for _ in range(_MOST_REDIRECTS + 1):
             response = self._send(method, url, headers, body)
+            self.received += len(response.body)
             if response.status in _PASSING:
                 if after := response.retry_after:
                     self._resume_at = max(self._resume_at, time.monotonic() + after)
@@ -126,7 +133,7 @@ class Client:
             if (self.origin.scheme, origin.scheme) == ("https", "http"):
                 raise Fatal(f"{self.origin} leads to {origin}, which is not encrypted")
             return self._transport.exchange(method, url, headers, body)
-        own = {**headers, **self._headers}
+        own, url = {**headers, **self._headers}, with_query(url, self._params, replace=False)
         if not self._tokens:
             return self._transport.exchange(method, url, own, body)
         for _ in range(2):  # a token can be revoked before its time

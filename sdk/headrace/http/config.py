@@ -9,9 +9,6 @@ from pathlib import Path
 from headrace.config import Config, Problems, Secret, setting
 from headrace.http.grants import TokenConfig
 
-SECRET_PARAMETERS = r"(?i)key|token|secret|passw|sig|auth|code"
-"""For `secret_keys`: the names of query parameters that are likely to hold a secret."""
-
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t\x20-\x7e]*")
 _PUBLIC_HEADERS = r"(?i:accept.*|content-type|prefer|user-agent|.*version)"
@@ -71,9 +68,19 @@ class HttpConfig(TransportConfig, TokenConfig):
         default={},
         secret_keys=rf"^headers\.(?!{_PUBLIC_HEADERS}$)",
     )
+    params: dict[str, str] = setting(
+        "A query parameter by its name.",
+        default={},
+        secret_keys=r"(?i)^params\.(?!\$).*(key|token|secret|passw|sig|auth|code)",
+    )
     username: str = setting("For a basic login.", default="")
     password: Secret | None = setting("For a basic login.", default=None)
     bearer_token: Secret | None = setting("A token that needs no renewal.", default=None)
+
+    @cached_property
+    def secret_params(self) -> dict[str, str]:
+        """Those that the client adds to every request, so that no position needs to hold them."""
+        return {name: value for name, value in self.params.items() if isinstance(value, Secret)}
 
     @cached_property
     def headers(self) -> dict[str, str]:

@@ -2,17 +2,17 @@
 
 import re
 import time
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, Self
 from urllib.parse import urljoin
 
-import msgspec
-
 from headrace.errors import Fatal
 from headrace.http.urls import split
 from headrace.secrets import mask
+from headrace.values import from_json
 
 _LONGEST_WAIT = 3600.0
 _LINK = re.compile(r'<([^>]*)>((?:[^,"<]|"(?:[^"\\]|\\.)*")*)')
@@ -46,11 +46,11 @@ class Response:
         return self
 
     def json(self) -> Any:
-        """For answers that steer a connector. Fractions become floats."""
+        """Numbers keep their digits."""
         try:
-            return msgspec.json.decode(self.body)
-        except (ValueError, RecursionError):
-            raise Fatal(f"JSON was expected, but {self}") from None
+            return from_json(self.body.removeprefix(BOM_UTF8))
+        except ValueError as error:
+            raise Fatal(f"an answer is not JSON ({error}): {self}") from None
 
     def resolve(self, link: str) -> str:
         """The whole address of a link in this answer."""
@@ -77,8 +77,12 @@ class Response:
             return min(float(text), _LONGEST_WAIT)
         if (then := _moment(text)) is None:
             return None
-        now = _moment(self.headers.get("date", "")) or time.time()  # by its clock, if it tells
-        return min(max(then - now, 0), _LONGEST_WAIT)
+        return min(max(then - self.sent_at, 0), _LONGEST_WAIT)
+
+    @property
+    def sent_at(self) -> float:
+        """In Unix seconds, by the server's clock if it tells the time."""
+        return _moment(self.headers.get("date", "")) or time.time()
 
 
 def _moment(text: str) -> float | None:

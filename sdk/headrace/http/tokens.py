@@ -120,8 +120,14 @@ class TokenSource:
 
 def logged_in(url: str, config: HttpConfig, *, connections: int = 1) -> Client:
     """A client for the server of `url`, with the headers and the login of the settings."""
-    tokens = TokenSource(config.grant, config) if config.grant else None
-    return Client(url, config, headers=config.headers, tokens=tokens, connections=connections)
+    return Client(
+        url,
+        config,
+        headers=config.headers,
+        params=config.secret_params,
+        tokens=TokenSource(config.grant, config) if config.grant else None,
+        connections=connections,
+    )
 
 
 def _fields(response: Response) -> dict[str, Any]:

@@ -107,7 +107,7 @@ def _is_local(host: str) -> bool:
         return host == "localhost"
 
 
-def tls_context(tls: Tls, *, identify: bool) -> ssl.SSLContext:
+def tls_context(tls: Tls, *, identify: bool = True) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except OSError as error:

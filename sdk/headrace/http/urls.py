@@ -53,10 +53,38 @@ def url_problems(name: str, url: str) -> Problems:
         yield name, str(error)
 
 
-def with_query(url: str, parameters: Mapping[str, str]) -> str:
-    """Sets parameters, in place of any of the same name. The rest keeps its spelling."""
+def with_query(url: str, parameters: Mapping[str, str], *, replace: bool = True) -> str:
+    """Adds parameters, or replaces those of the same name. The rest keeps its spelling."""
     if not parameters:
         return url
+    path, pairs = _query(url)
+    if replace:
+        pairs = [pair for pair in pairs if _decoded(pair)[0] not in parameters]
+    present = {_decoded(pair)[0] for pair in pairs}
+    added = (item for item in parameters.items() if item[0] not in present)
+    pairs += (urlencode([item], safe="$", quote_via=quote) for item in added)
+    return f"{path}?{'&'.join(pairs)}"
+
+
+def without_query(url: str, parameters: Mapping[str, str]) -> str:
+    """Removes the parameters that have these very values."""
+    path, pairs = _query(url)
+    kept = [pair for pair in pairs if _decoded(pair) not in parameters.items()]
+    return url if kept == pairs else path + "?" * bool(kept) + "&".join(kept)
+
+
+def below(url: str, path: str) -> str:
+    """Appends to the address a path, which may have a query of its own."""
+    (base, first), (rest, second) = _query(url), _query(path)
+    query = "&".join(first + second)
+    return f"{base.rstrip('/')}/{rest.lstrip('/')}" + "?" * bool(query) + query
+
+
+def _query(url: str) -> tuple[str, list[str]]:
     path, _, query = url.partition("#")[0].partition("?")
-    kept = [p for p in query.split("&") if p and unquote_plus(p.split("=")[0]) not in parameters]
-    return f"{path}?" + "&".join([*kept, urlencode(parameters, safe="$", quote_via=quote)])
+    return path, list(filter(None, query.split("&")))
+
+
+def _decoded(pair: str) -> tuple[str, str]:
+    name, _, value = pair.partition("=")
+    return unquote_plus(name), unquote_plus(value)

@@ -1,0 +1,104 @@
+"""For change sources that read a page at a time."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from headrace.batch import Batch
+from headrace.cdc import Event, Quiet
+
+_AHEAD_BYTES = 2**19
+_FEW_RECORDS = 100
+_GATHER_SECONDS = 0.005
+
+
+def spanning(page: Batch, start: bytes, end: bytes) -> Batch:
+    """Gives a page its tokens: only the last record leads past it.
+
+    A page can differ when it is fetched again, so to skip a number of its records could lose some.
+    """
+    return replace(page, positions=[start] * (len(page) - 1) + [end]) if page else page
+
+
+def read_ahead(
+    events: Iterator[Event], received: Callable[[], int], timeout: Callable[[], float]
+) -> Iterator[Event]:
+    """The same events, made on a thread of their own, with small batches joined.
+
+    The next request so overlaps the delivery of the last answer, and a silent server holds up no
+    stop. The thread waits at each Quiet until the pause is over, and whenever the bytes `received`
+    are half a megabyte ahead. An error comes after all the events before it.
+    """
+    reader = _Reader(events, received)
+    threading.Thread(target=reader.run, daemon=True).start()
+    try:
+        while True:
+            event = reader.take(timeout())
+            if isinstance(event, BaseException):
+                raise event
+            yield event
+            if isinstance(event, Quiet):
+                reader.resume()
+    except StopIteration:
+        return
+    finally:
+        reader.close()
+
+
+class _Reader:
+    def __init__(self, events: Iterator[Event], received: Callable[[], int]) -> None:
+        self._events, self._received = events, received
+        self._ready: deque[Event | BaseException] = deque()
+        self._changed = threading.Condition()
+        self._taken_at = received()
+        self._paused = self._closed = False
+
+    def run(self) -> None:
+        while not self._closed:
+            event: Event | BaseException
+            try:
+                event = next(self._events)
+            except BaseException as error:
+                event = error
+            with self._changed:
+                self._ready.append(event)
+                self._paused = isinstance(event, Quiet)
+                self._changed.notify_all()
+                if isinstance(event, BaseException):
+                    return
+                self._changed.wait_for(self._may_go_on)
+
+    def take(self, timeout: float) -> Event | BaseException:
+        """An empty batch if nothing comes in time."""
+        with self._changed:
+            if not self._changed.wait_for(lambda: self._ready, timeout):
+                return Batch.of([])
+            first = self._ready[0]
+            if not isinstance(first, Batch):
+                return self._ready.popleft()
+            more_to_come = self._may_go_on() and len(first) < _FEW_RECORDS
+        if more_to_come:
+            time.sleep(_GATHER_SECONDS)
+        with self._changed:
+            batches = []
+            while self._ready and isinstance(batch := self._ready[0], Batch):
+                batches.append(batch)
+                self._ready.popleft()
+            self._taken_at = self._received()
+            self._changed.notify_all()
+        return Batch.join(list(filter(None, batches)) or [first])
+
+    def resume(self) -> None:
+        with self._changed:
+            self._paused = False
+            self._changed.notify_all()
+
+    def close(self) -> None:
+        self._closed = True
+        self.resume()
+
+    def _may_go_on(self) -> bool:
+        has_room = not self._ready or self._received() - self._taken_at < _AHEAD_BYTES
+        return self._closed or (has_room and not self._paused)
