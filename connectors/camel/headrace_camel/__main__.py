@@ -1,0 +1,3 @@
+from headrace_camel import connector
+
+connector.serve()

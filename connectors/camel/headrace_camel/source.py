@@ -1,0 +1,85 @@
+"""The source: each exchange becomes a record, and is completed when that is acked."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any
+
+from headrace import Batch, ConfigError, Fatal, Operation, Record, Source
+from headrace.columns import MetadataColumns, NumberedPositions
+from headrace.record import COLLECTION, Data
+from headrace_camel.camel import Camel, is_jms
+from headrace_camel.config import CamelSourceConfig
+from headrace_camel.headers import TEXT
+from headrace_camel.jms import JmsIntake
+from headrace_camel.messages import Messages
+from headrace_camel.route import RouteIntake
+
+_KEYS = (f"{TEXT}CamelFileName", f"{TEXT}JMSMessageID")
+_OLDEST_FIRST = {"sortBy": "file:modified;file:name", "eagerMaxMessagesPerPoll": "false"}
+# Camel's default would read a file that is half written.
+_SETTLED = {
+    "readLock": "changed",
+    "readLockMinAge": "1000",
+    "readLockCheckInterval": "100",
+    "readLockMinLength": "0",
+    "readLockMarkerFile": "false",
+}
+
+
+class CamelSource(Source[CamelSourceConfig]):
+    _camel: Camel | None = None
+    _intake: JmsIntake | RouteIntake | None = None
+
+    def open(self, position: bytes | None) -> None:
+        """The endpoint does the resuming: it offers again what was not completed."""
+        config, scheme = self.config, self.config.uri.scheme
+        kind = f"camel1:{scheme}:".encode()
+        if position is not None and not position.startswith(kind):
+            advice = "to start afresh, give the connector a new id"
+            raise Fatal(f"the stored position is not that of a Camel {scheme}: source; {advice}")
+        self._prefix, self._count = kind + f"{secrets.token_hex(6)}:".encode(), 0
+        self._camel = Camel(config)
+        if self._camel.manual.get("component", {}).get("producerOnly"):
+            hint = "; netty-http: takes requests" if scheme in ("http", "https") else ""
+            raise ConfigError({"camelRoute": f"{scheme}: can only be a destination{hint}"})
+        self._messages = Messages(config.skip_headers, config.max_record_bytes)
+        self._intake = self._camel.start(self._defaults(), self._attach)
+
+    def read(self, limit: int, timeout: float) -> Sequence[Record]:
+        assert self._intake
+        exchanges, bodies = self._intake.take(limit, timeout)
+        if not (count := len(bodies)):
+            return []
+        metadata = self._messages.metadata(exchanges)
+        metadata[COLLECTION] = [self.config.collection or self.config.uri.scheme] * count
+        names = next((metadata[item] for item in _KEYS if item in metadata), [None] * count)
+        keys: list[Data] = [name.encode() if name else None for name in names]
+        numbers = range(self._count, self._count + count)
+        self._count += count
+        positions = NumberedPositions([self._prefix] * count, list(numbers))
+        operations, befores = [Operation.CREATE] * count, [None] * count
+        return Batch(positions, operations, MetadataColumns(metadata), keys, befores, bodies)
+
+    def ack(self, positions: Sequence[bytes]) -> None:
+        assert self._intake
+        self._intake.complete(len(positions))
+
+    def teardown(self) -> None:
+        if self._camel:
+            self._camel.close(patient=not self._intake or self._intake.is_idle)
+        self._camel = self._intake = None
+
+    def _defaults(self) -> dict[str, str]:
+        uri = self.config.uri
+        if uri.scheme != "file":
+            return {}
+        is_sorted = {"sorter", "presort", "shuffle"} & uri.options.keys()
+        is_locked = uri.options.get("readlock", "changed") != "changed"
+        is_locked |= "donefilename" in uri.options
+        return ({} if is_sorted else _OLDEST_FIRST) | ({} if is_locked else _SETTLED)
+
+    def _attach(self, endpoint: Any) -> JmsIntake | RouteIntake:
+        assert self._camel
+        if is_jms(endpoint):
+            return JmsIntake(self._camel, endpoint, self._messages, self.config)
+        return RouteIntake(self._camel, endpoint, self._messages)

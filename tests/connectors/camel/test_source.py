@@ -1,0 +1,202 @@
+import http.client
+import time
+from concurrent.futures import wait
+
+import pytest
+
+from headrace.client import PluginError
+from headrace.testing import eventually
+from headrace.testing.harness import in_background
+from tests.services.activemq import PASSWORD
+from tests.services.base import free_ports
+from tests.support import stomp
+from tests.support.camel import QUICK, drop, reading, visible
+from tests.support.host import destination, pipeline, source
+
+pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("camel")]
+
+
+def files(folder, options=""):
+    folder.mkdir(exist_ok=True)
+    return {"camelRoute": f"file:{folder}?initialDelay=0&delay=50{options}"}
+
+
+def seconds_to_tear_down(running):
+    """With acks outstanding the SDK holds Stop for them, so a host in a hurry cancels instead."""
+    started = time.monotonic()
+    running.stream.cancel()
+    running.plugin.teardown()
+    return time.monotonic() - started
+
+
+def test_a_file_is_consumed_by_its_ack_and_by_nothing_else(tmp_path):
+    for name in "abc":
+        drop(tmp_path, name, b"" if name == "b" else b"\xff" + name.encode())
+    settings = files(tmp_path, "&moveFailed=failed")
+    with reading(settings) as running:
+        a, b, _ = running.start().read(3)
+        assert (a.key, a.after, b.after or b"") == (b"a", b"\xffa", b"")
+        assert (a.collection, a.metadata["camel.header.CamelFileLength"]) == ("file", "2")
+        assert not running.read_for(0.3)
+        assert visible(tmp_path) == ["a", "b", "c"]
+        running.ack_through(a.position)
+        eventually(lambda: visible(tmp_path) == ["b", "c"])
+        assert seconds_to_tear_down(running) < 2
+    assert visible(tmp_path) == ["b", "c"]
+    with reading(settings) as running:
+        assert [record.key for record in running.start(a.position).read(2)] == [b"b", b"c"]
+        started = time.monotonic()
+        running.stop()
+        assert time.monotonic() - started < 2
+    assert visible(tmp_path) == []
+
+
+def test_a_growing_file_is_waited_for_and_a_huge_one_stops_the_pipeline(tmp_path):
+    with reading(
+        files(tmp_path, "&readLockMinAge=2000") | {"sdk.record.maxBytes": "5000"}
+    ) as running:
+        running.start()
+        with (tmp_path / "slow").open("wb", buffering=0) as file:
+            for _ in range(5):
+                file.write(b"part")
+                time.sleep(0.1)
+        assert running.read(1)[0].after == b"part" * 5
+        drop(tmp_path, "huge", bytes(100_000))
+        with pytest.raises(PluginError, match=r"sdk\.record\.maxBytes"):
+            running.read(1)
+    assert visible(tmp_path) == ["huge", "slow"]
+
+
+def test_a_stalled_second_destination_keeps_the_file(workspace, tmp_path):
+    inbox, port = tmp_path / "inbox", free_ports(1)[0]
+    reader = source("builtin:camel", **files(inbox), **QUICK)
+    drop(inbox, "a", b"content")
+    stalled = destination(
+        "builtin:camel", "stalled", camelRoute=f"http://127.0.0.1:{port}", **QUICK
+    )
+    workspace.write(pipeline(reader, destination("builtin:file", path="out"), stalled))
+    host = workspace.start()
+    eventually(lambda: host.log.count("Connection refused") > 2, 120)
+    eventually(lambda: (tmp_path / "out").read_bytes())
+    assert visible(inbox) == ["a"]
+
+
+def test_a_jms_message_is_delivered_again_until_it_is_acked(activemq):
+    queue = stomp.new_name()
+    settings = activemq.settings(f"jms:queue:{queue}?selector=colour%3D'red'")
+    stomp.put(activemq, queue, ["žluť", b"\0\xff"], {"colour": "red", "correlation-id": "c1"})
+    stomp.put(activemq, queue, ["other"], {"colour": "blue"})
+    with reading(settings) as running:
+        text, data = running.start().read(2)
+        assert (text.after, data.after) == ("žluť".encode(), b"\0\xff")
+        assert text.metadata["camel.header.colour"] == "red"
+        assert text.metadata["camel.header.JMSCorrelationID"] == "c1"
+        running.ack_through(text.position)
+        running.read_for(0.2)
+        running.kill()
+    with reading(settings) as running:
+        assert running.start(text.position).read(2)[1].key == data.key
+        assert seconds_to_tear_down(running) < 2
+    with reading(settings) as running:
+        assert running.start().read(2)[1].after == b"\0\xff"
+        started = time.monotonic()
+        running.stop()
+        assert time.monotonic() - started < 2
+    eventually(lambda: activemq.size(queue) == 1)
+
+
+def test_a_durable_subscription_is_read_past_the_window(activemq):
+    topic, bodies = stomp.new_name(), [b"%d" % number for number in range(10_500)]
+    route = f"jms:topic:{topic}?clientId={topic}&durableSubscriptionName=s"
+    with reading(activemq.settings(route)) as running:
+        running.start()
+        stomp.put(activemq, topic, bodies, kind="topic")
+        records = running.read(10_000)
+        assert not running.read_for(0.2)
+        running.ack_through(records[-1].position)
+        assert [record.after for record in records + running.read(500)] == bodies
+
+
+def test_an_http_request_is_answered_after_its_ack():
+    (port,) = free_ports(1)
+    route = f"netty-http:http://127.0.0.1:{port}/in"
+
+    def post(body):
+        connection = http.client.HTTPConnection("127.0.0.1", port, timeout=60)
+        connection.request("POST", "/in", body, {"X-Order": "7", "Authorization": "Bearer b"})
+        with connection.getresponse() as response:
+            return response.status // 100, response.read()
+
+    settings = {"camelRoute": route, "jvm.dependencies": "org.apache.camel:camel-netty-http"}
+    with reading(settings) as running:
+        running.start()
+        answered = in_background(lambda: post(b"\xfforder"))
+        (record,) = running.read(1)
+        assert (record.after, record.metadata["camel.header.X-Order"]) == (b"\xfforder", "7")
+        assert "Bearer b" not in record.metadata.values()
+        assert not wait([answered], 0.3).done
+        running.ack_through(record.position)
+        assert answered.result(60) == (2, b"")
+        unanswered = in_background(lambda: post(b"second"))
+        running.read(1)
+        assert seconds_to_tear_down(running) < 2
+    assert isinstance(unanswered.exception(60), OSError)
+
+
+def test_rows_keep_their_types(tmp_path):
+    query = (
+        "select 9007199254740993 n, cast(1.10 as decimal(3,2)) d, date '2027-01-02' t,"
+        " true b, x'00ff' r, cast(null as int) z, 'ž' s"
+    )
+    settings = {
+        "camelRoute": f"sql:{query}?initialDelay=0&repeatCount=1",
+        "jvm.dependencies": "org.apache.camel:camel-sql,com.h2database:h2:2.3.232",
+        "component.dataSource": "#class:org.h2.jdbcx.JdbcDataSource",
+        "component.dataSource.url": "jdbc:h2:mem:",
+    }
+    with reading(settings) as running:
+        row = running.start().read(1)[0].after
+        assert list(map(repr, row.values())) == [
+            *("9007199254740993", "Decimal('1.10')", "datetime.date(2027, 1, 2)"),
+            *("True", r"b'\x00\xff'", "None", "'ž'"),
+        ]
+        assert seconds_to_tear_down(running) < 2
+
+
+@pytest.mark.parametrize(
+    ("route", "words"),
+    [
+        ("imaps://me:hunter22@127.0.0.1", 'add org.apache.camel:camel-mail to "jvm.dependencies"'),
+        ("mock:out", "can only be a destination"),
+        ("file:in?pasword=1&secretKey=hunter22", "pasword"),
+    ],
+)
+def test_a_route_that_cannot_work_says_why(route, words):
+    with reading({"camelRoute": route}) as running, pytest.raises(PluginError) as raised:
+        running.start()
+    assert words in str(raised.value)
+    assert "hunter22" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("route", "more", "words"),
+    [
+        ("jms:topic:news", {}, "durableSubscriptionName"),
+        ("jms:a?concurrentConsumers=2", {}, "concurrentConsumers is not used"),
+        ("jms:a", {"component.password": PASSWORD[::-1]}, "password is invalid"),
+    ],
+)
+def test_a_jms_route_that_cannot_work_says_why(activemq, route, more, words):
+    with (
+        reading(activemq.settings(route) | more) as running,
+        pytest.raises(PluginError, match=words),
+    ):
+        running.start()
+
+
+def test_stored_position(tmp_path):
+    drop(tmp_path, "a", b"content")
+    with reading(files(tmp_path)) as running:
+        assert running.start(b"camel1:file:0f5c1a9be277:41").read(1)[0].key == b"a"
+    with reading(files(tmp_path)) as running, pytest.raises(PluginError, match="new id"):
+        running.start(b"camel1:jms:0f5c1a9be277:41")
