@@ -24,7 +24,7 @@ def writes_before_it_acks(trial: DestinationTrial) -> None:
 
 
 def answers_single_record_messages_in_order(trial: DestinationTrial) -> None:
-    rows = samples.rows(range(200))
+    rows = samples.rows(range(min(200, trial.driver.bulk)))
     destination = trial.destination()
     for record in records_of(rows):
         destination.send([record])
@@ -38,23 +38,23 @@ def stops_with_nothing_written(trial: DestinationTrial) -> None:
 
 
 def stops_while_writing(trial: DestinationTrial) -> None:
-    rows = samples.rows(range(3000))
+    rows, step = samples.rows(range(trial.driver.bulk)), trial.driver.bulk // 6
     destination = trial.destination()
-    for start in range(0, len(rows), 500):
-        destination.send(records_of(rows[start : start + 500]))
+    for start in range(0, len(rows), step):
+        destination.send(records_of(rows[start : start + step]))
     with promptly("stopping a busy destination"):
         assert not any(destination.stop()), "good records were rejected"
     _expect(trial, rows, "after a stop in mid-stream")
 
 
 def converges_after_kill_9_and_replay(trial: DestinationTrial) -> None:
-    rows = samples.rows(range(3000))
+    rows, step = samples.rows(range(trial.driver.bulk)), trial.driver.bulk // 12
     acked = 0
     for _ in range(2):
         destination = trial.destination()
-        for start in range(acked, len(rows), 250):
-            destination.send(records_of(rows[start : start + 250]))
-        acked += len(destination.answers(500))
+        for start in range(acked, len(rows), step):
+            destination.send(records_of(rows[start : start + step]))
+        acked += len(destination.answers(2 * step))
         destination.kill()
     write_all(trial.destination(), records_of(rows[acked:]))
     found = trial.driver.rows()

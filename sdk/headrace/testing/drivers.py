@@ -80,6 +80,8 @@ class DestinationDriver(Driver):
     """Whether it keeps one row for each key. Otherwise it appends."""
     has_bad_input: ClassVar[bool] = False
     """Whether `spoil` is implemented."""
+    bulk: int = 3000
+    """How many rows keep it busy. Fewer will do for a system that takes them one by one."""
 
     @abstractmethod
     def rows(self) -> list[Fields]:
