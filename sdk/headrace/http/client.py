@@ -83,6 +83,9 @@ class Client:
                 time.sleep(outage.after or backoff.next())
         return self._attempt(method, url, headers, body)
 
+    def is_home(self, url: str) -> bool:
+        return split(url)[0] == self.origin
+
     def storable(self, link: str) -> str:
         """The link without the client's `params`, which a server may have copied into it."""
         return without_query(link, self._params) if self._params else link
@@ -124,7 +127,7 @@ class Client:
             return target
         # Browsers go on with a GET, whose success would pass for that of the write.
         keeps_method = response.status in (307, 308)
-        return target if keeps_method and split(target)[0] == self.origin else None
+        return target if keeps_method and self.is_home(target) else None
 
     def _send(
         self, method: str, url: str, headers: Mapping[str, str], body: bytes | None

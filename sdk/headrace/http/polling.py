@@ -5,13 +5,32 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Self
+
+import msgspec
 
 from headrace.batch import Batch
 from headrace.cdc import Event, Quiet
+from headrace.errors import Fatal
 
 _AHEAD_BYTES = 2**19
 _FEW_RECORDS = 100
 _GATHER_SECONDS = 0.005
+
+
+class Token(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The base of a token that has several parts, and is stored as JSON."""
+
+    @classmethod
+    def parse(cls, token: bytes) -> Self:
+        try:
+            return msgspec.json.decode(token, type=cls)
+        except ValueError as error:
+            raise Fatal(f"the stored position cannot be read: {error}") from None
+
+    @property
+    def token(self) -> bytes:
+        return msgspec.json.encode(self)
 
 
 def spanning(page: Batch, start: bytes, end: bytes) -> Batch:

@@ -41,9 +41,11 @@ class Response:
 
     def require_ok(self) -> Self:
         if not self.ok:
-            advice = "check the login and its rights" if self.status in (401, 403) else ""
-            raise Fatal(f"{self} ({advice})" if advice else str(self))
+            raise self.error()
         return self
+
+    def error(self) -> Fatal:
+        return Fatal(str(self) + " (check the login and its rights)" * (self.status in (401, 403)))
 
     def json(self) -> Any:
         """Numbers keep their digits."""
@@ -52,10 +54,11 @@ class Response:
         except ValueError as error:
             raise Fatal(f"an answer is not JSON ({error}): {self}") from None
 
-    def resolve(self, link: str) -> str:
+    def resolve(self, link: str, base: str | None = None) -> str:
         """The whole address of a link in this answer."""
         try:
-            url = link if link.startswith(("http://", "https://")) else urljoin(self.url, link)
+            is_whole = link.startswith(("http://", "https://"))
+            url = link if is_whole else urljoin(base or self.url, link)
             split(url)
         except ValueError:
             raise Fatal(f"{split(self.url)[0]} gave a link that is no HTTP address") from None

@@ -107,7 +107,8 @@ def _is_local(host: str) -> bool:
         return host == "localhost"
 
 
-def tls_context(tls: Tls, *, identify: bool = True) -> ssl.SSLContext:
+def tls_context(tls: Tls, *, identify: bool) -> ssl.SSLContext:
+    """`identify` is whether to offer the client certificate."""
     try:
         context = ssl.create_default_context(cafile=tls.ca_file)
     except OSError as error:

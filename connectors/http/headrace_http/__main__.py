@@ -1,0 +1,3 @@
+from headrace_http import connector
+
+connector.serve()

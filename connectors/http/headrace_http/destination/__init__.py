@@ -1,0 +1,1 @@
+"""The destination: records become requests, which are sent side by side."""

@@ -1,0 +1,1 @@
+"""The source: one reader for each kind of endpoint."""

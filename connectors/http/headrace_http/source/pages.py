@@ -1,0 +1,197 @@
+"""Fetches a page of a list, and finds the next: by a cursor, by a link, or by its number."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from headrace import Fatal
+from headrace.cdc import HistoryGone
+from headrace.http.response import Response
+from headrace.http.urls import with_query
+from headrace.values import to_json, to_text
+from headrace_http.source.config import Pagination
+from headrace_http.source.items import fingerprint, fingerprints
+from headrace_http.source.paths import MISSING, JsonPath
+from headrace_http.source.reader import Reader
+
+_ANCHORS = 4
+_PAGES_BACK = 3
+_MOST_RESTARTS = 5
+
+
+class Page(Struct, frozen=True, omit_defaults=True):
+    """Where to read on. This is stored."""
+
+    at: str = ""
+    """A cursor, a link or a number. Empty for the first page."""
+    read: int = 0
+    """How many of its items have been delivered, if it was the last page."""
+    marks: tuple[str, ...] = ()
+    """The fingerprint of those; for numbered pages, one for each of the latest items."""
+
+
+class Turn(NamedTuple):
+    items: list[Any]
+    following: Page
+    is_last: bool
+    sent_at: float
+
+
+class Pages(ABC):
+    def __init__(self, reader: Reader, pagination: Pagination | None) -> None:
+        self._reader = reader
+        self._records = JsonPath(reader.config.records_path)
+        self._more = JsonPath(pagination.more_path) if pagination and pagination.more_path else None
+        self._follows = reader.config.after_last_page == "follow"
+
+    @abstractmethod
+    def turn(self, page: Page, query: Mapping[str, str]) -> Turn:
+        """The items from this page on, as far as one answer goes. Raises HistoryGone."""
+
+    def _read(self, response: Response) -> tuple[Any, list[Any], bool | None]:
+        """The answer, its items, and whether it says that there are more."""
+        if response.require_ok().status == 204:
+            return None, [], False
+        answer = response.json()
+        items = None if answer == {} else self._records.find(answer)
+        if not isinstance(items, list | None):
+            raise Fatal(f'there is no list at "records.path", {self._records.text}: {response}')
+        more = self._more.find(answer) if self._more else None
+        if self._more and not isinstance(more, bool):
+            raise Fatal(f'there is no true or false at "pagination.morePath": {response}')
+        return answer, items or [], more
+
+
+class LinkedPages(Pages):
+    """Each answer names the next page, if any."""
+
+    def __init__(self, reader: Reader, pagination: Pagination | None) -> None:
+        super().__init__(reader, pagination)
+        self._kind = pagination.kind if pagination else None
+        self._path = JsonPath(pagination.path) if pagination and pagination.path else None
+        self._param = (pagination and pagination.param) or "cursor"
+
+    def turn(self, page: Page, query: Mapping[str, str]) -> Turn:
+        if page.at and self._kind == "link":
+            url = page.at
+        else:
+            url = with_query(
+                self._reader.url, {**query, self._param: page.at} if page.at else query
+            )
+        response = self._reader.ask(url)
+        if page.at and response.status == 410:
+            raise HistoryGone(f"the {self._kind} of the next page has expired: {response}")
+        answer, items, more = self._read(response)
+        following = self._following(response, answer)
+        is_known = page.read and (_digest(items[: page.read]),) == page.marks
+        new = items[page.read :] if is_known else items
+        if following and following != page.at:
+            is_last = more is False or (more is None and self._follows and not items)
+            return Turn(new, Page(following), is_last, response.sent_at)
+        if more or (following and items and not self._follows and more is None):
+            raise Fatal(
+                f"the list goes on, but an answer has no new {self._kind}; "
+                'check "pagination.path" and "pagination.param"'
+            )
+        same = Page(page.at, len(items), (_digest(items),)) if self._follows else page
+        return Turn(new, same, True, response.sent_at)
+
+    def _following(self, response: Response, answer: Any) -> str | None:
+        if self._path:
+            found = self._path.find(answer)
+            if found is MISSING or found is None or found is False or found == "":
+                return None
+            if not isinstance(found, str | int):
+                raise Fatal(f'there is no {self._kind} at "pagination.path": {response}')
+            if self._kind == "cursor":
+                return to_text(found)
+            return self._reader.client.storable(response.resolve(str(found)))
+        link = response.link("next") if self._kind else None
+        return link and self._reader.client.storable(link)
+
+
+class NumberedPages(Pages):
+    """When an item leaves the list, the later ones slide forward, maybe onto a page already read.
+
+    So each page is followed by a look back for the latest items that were delivered. What comes
+    after them now is new. This also finds what was appended to a page that was not yet full.
+    """
+
+    def __init__(self, reader: Reader, pagination: Pagination) -> None:
+        super().__init__(reader, pagination)
+        self._pagination = pagination
+        self._previous: list[Any] = []
+        self._lost_at = self._restarts = 0
+
+    def turn(self, page: Page, query: Mapping[str, str]) -> Turn:
+        first, step = self._pagination.first, self._pagination.step
+        number = int(page.at) if page.at else first
+        items, more, sent_at = self._fetch(number, query)
+        slid: list[Any] = []
+        if page.marks:
+            self._previous = self._fetch(number - step, query)[0]
+            if (start := _after_anchor(self._previous, page.marks)) is not None:
+                slid = self._previous[start:]
+                self._restarts *= number != self._lost_at
+            elif _after_anchor(items, page.marks) is None:
+                return Turn([], self._find_place(number, page.marks, query), False, sent_at)
+        if items and number > first:
+            self._check_progress(items, is_fresh=bool(page.marks))
+        self._previous, new = items, slid + items
+        anchors = fingerprints(new[-_ANCHORS:]) if self._pagination.recheck else []
+        marks = (*page.marks, *anchors)[-_ANCHORS:]
+        following = Page(str(number + step if items else number), marks=marks)
+        return Turn(new, following, not items or more is False, sent_at)
+
+    def _fetch(self, number: int, query: Mapping[str, str]) -> tuple[list[Any], bool | None, float]:
+        param = self._pagination.param or "page"
+        response = self._reader.ask(with_query(self._reader.url, {**query, param: str(number)}))
+        if response.status == 404 and number > self._pagination.first:
+            return [], False, response.sent_at
+        return *self._read(response)[1:], response.sent_at
+
+    def _find_place(self, number: int, marks: tuple[str, ...], query: Mapping[str, str]) -> Page:
+        """For a list that has slid by more than a page. If need be, it is read from its start."""
+        first, step = self._pagination.first, self._pagination.step
+        for earlier in range(number - 2 * step, first - 1, -step)[:_PAGES_BACK]:
+            if _after_anchor(self._fetch(earlier, query)[0], marks) is not None:
+                return Page(str(earlier + step), marks=marks)
+        self._restarts = self._restarts + 1 if number == self._lost_at else 1
+        self._lost_at = number
+        if self._restarts >= _MOST_RESTARTS:
+            raise Fatal(
+                "a page has other items each time that it is read. Ask for a steady order; if the "
+                'items hold something that always differs, switch off "pagination.recheck"'
+            )
+        return Page()
+
+    def _check_progress(self, items: list[Any], *, is_fresh: bool) -> None:
+        if items == self._previous:
+            raise Fatal(
+                'two pages have the same items; check "pagination.param", and if the server '
+                'repeats its last page, set "pagination.morePath"'
+            )
+        if is_fresh and 0 < len(self._previous) < self._pagination.step:
+            raise Fatal(f'a page has {len(self._previous)} items, so "pagination.step" skips some')
+
+
+def pages_of(reader: Reader) -> Pages:
+    pagination = reader.config.pagination
+    if pagination and pagination.kind == "page":
+        return NumberedPages(reader, pagination)
+    return LinkedPages(reader, pagination)
+
+
+def _digest(items: list[Any]) -> str:
+    return fingerprint(to_json(items))
+
+
+def _after_anchor(items: list[Any], marks: tuple[str, ...]) -> int | None:
+    """The index after the latest of the marked items that is still here."""
+    tail = fingerprints(items[-len(marks) :])
+    if tuple(tail) == marks:
+        return len(items)
+    prints = fingerprints(items)
+    return next((prints.index(mark) + 1 for mark in reversed(marks) if mark in prints), None)

@@ -1,0 +1,3 @@
+from headrace_odata import connector
+
+connector.serve()

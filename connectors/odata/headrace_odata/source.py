@@ -1,0 +1,119 @@
+"""The source. The first delta link comes after the load, so the load is part of the stream."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from headrace import EndOfSource, Fatal, Operation
+from headrace.cdc import ChangeSource, Event, HistoryGone, Quiet, Start
+from headrace.http.polling import Token, read_ahead, spanning
+from headrace.http.urls import below, with_query
+from headrace_odata.config import ODataConfig
+from headrace_odata.entities import Entities
+from headrace_odata.service import Page, Service
+
+_NO_DELTA_LINK = (
+    "the service gave no delta link, so it does not track the changes of this path. "
+    'To load the entities once, switch off "trackChanges"'
+)
+
+
+class Spot(Token, frozen=True):
+    loading: bool = False
+    page: str = ""
+    """The link to read next. Without one, the first page of the load, or else the delta link."""
+    delta: str = ""
+    """The link that the changes after the load, or this round of them, come from."""
+    trail: str = ""
+    """On the first page of a load: its next link, which leads to that load's delta link."""
+
+
+class ODataSource(ChangeSource[ODataConfig]):
+    _service: Service | None = None
+    _entities: Entities | None = None
+    _first_page: Page | None = None
+    """What `begin` has fetched, until the stream takes it."""
+
+    def connect(self) -> str:
+        config = self.config
+        self._service = Service(config)
+        if not self._entities:
+            entity_set = [
+                name for name in config.segments if "." not in name or name == config.segments[0]
+            ][-1]
+            self._entities = Entities(
+                self._service.model(), entity_set, config.collection or entity_set
+            )
+        public = {k: v for k, v in config.params.items() if k not in config.secret_params}
+        return with_query(below(config.url, config.path), public)
+
+    def begin(self, start: Start) -> bytes:
+        """The token ties down this very load, or what is deleted before a second one would stay."""
+        assert self._service
+        page = self._service.page("")
+        if not self.config.snapshot:
+            return Spot(delta=page.delta_link or _follow(self._service, page.next_link)).token
+        self._first_page = page
+        return Spot(loading=True, delta=page.delta_link, trail=page.next_link).token
+
+    def stream(self, token: bytes) -> Iterator[Event]:
+        service = self._service
+        assert service
+        first_page, self._first_page = self._first_page, None
+        events = self._events(service, Spot.parse(token), first_page)
+        return read_ahead(events, lambda: service.client.received, lambda: self.timeout)
+
+    def disconnect(self) -> None:
+        if self._service:
+            self._service.client.close()
+
+    def _events(self, service: Service, spot: Spot, page: Page | None) -> Iterator[Event]:
+        assert self._entities
+        tracks = self.config.track_changes
+        if tracks and spot.trail and not (spot.delta or page):
+            spot = Spot(loading=True, delta=_follow(service, spot.trail))
+        while spot.loading:
+            page = page or service.page(spot.page)
+            # Where every page has a delta link, only the first misses nothing.
+            following = Spot(bool(page.next_link), page.next_link, spot.delta or page.delta_link)
+            records = self._entities.records(page.entries, Operation.SNAPSHOT)
+            yield spanning(records, spot.token, following.token)
+            spot, page = following, None
+        if not tracks:
+            raise EndOfSource
+        if not spot.delta:
+            raise Fatal(_NO_DELTA_LINK)
+        yield from self._changes(service, spot)
+
+    def _changes(self, service: Service, spot: Spot) -> Iterator[Event]:
+        assert self._entities
+        may_go_back = True
+        while True:
+            try:
+                page = service.page(spot.page or spot.delta)
+            except HistoryGone:
+                if not (spot.page and may_go_back):
+                    raise
+                spot, may_go_back = replace(spot, page=""), False  # the delta link may last longer
+                continue
+            if page.next_link:
+                following = replace(spot, page=page.next_link)
+            elif page.delta_link:
+                following, may_go_back = Spot(delta=page.delta_link), True
+            else:
+                raise Fatal("the service ended a list of changes without a link to the next")
+            records = self._entities.records(page.entries, Operation.UPDATE)
+            yield spanning(records, spot.token, following.token)
+            if not following.page and (not records or following.delta == spot.delta):
+                yield Quiet(following.token)
+            spot = following
+
+
+def _follow(service: Service, link: str) -> str:
+    """Passes over the rest of a load, for the sake of its delta link."""
+    while link:
+        page = service.page(link)
+        if page.delta_link:
+            return page.delta_link
+        link = page.next_link
+    raise Fatal(_NO_DELTA_LINK)
