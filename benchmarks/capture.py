@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +11,7 @@ import msgspec
 import psutil
 
 from benchmarks import datasets, hosts, topics
-from benchmarks.race import ROUNDS, Contender, race
+from benchmarks.race import ROUNDS, Contender, Finish, race
 from tests.services import Kafka
 from tests.services.java import LOGGER, jars
 
@@ -83,29 +83,37 @@ class Snapshot(topics.Topic):
         assert _digest(row for row in rows if row["id"] > 0) == _wanted(self.total)
 
 
-class Backlog(Snapshot):
-    """The reader is frozen once it streams, and woken when all the changes have been made."""
+def make_backlog(
+    contender: psutil.Process, database: Database, finish: Finish, count: Callable[[], int]
+) -> int:
+    """Freezes the reader once it streams, and wakes it when all the changes have been made.
 
+    Returns how many probes it had delivered.
+    """
+    sent = 0
+    while not count():
+        assert sent < 200, (finish.folder / "log").read_text()[-2000:]
+        sent += 1
+        database.probe(-sent)
+        time.sleep(_PROBE_SECONDS)
+    time.sleep(2 * _PROBE_SECONDS)
+    probes, processes = count(), [contender, *contender.children(recursive=True)]
+    for process in processes:
+        process.suspend()
+    try:
+        database.insert(finish.total)
+    finally:
+        for process in processes:
+            process.resume()
+    return probes
+
+
+class Backlog(Snapshot):
     begins_full = False
     _probes = 0
 
     def await_start(self, contender: psutil.Process) -> bool:
-        sent = 0
-        while not super().count():
-            assert sent < 200, (self.folder / "log").read_text()[-2000:]
-            sent += 1
-            self._database.probe(-sent)
-            time.sleep(_PROBE_SECONDS)
-        time.sleep(2 * _PROBE_SECONDS)
-        self._probes = super().count()
-        processes = [contender, *contender.children(recursive=True)]
-        for process in processes:
-            process.suspend()
-        try:
-            self._database.insert(self.total)
-        finally:
-            for process in processes:
-                process.resume()
+        self._probes = make_backlog(contender, self._database, self, super().count)
         return True
 
     def count(self) -> int:

@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import threading
 import time
 import uuid
 
@@ -16,39 +15,24 @@ from tests.services.cassandra import new_keyspace
 from tests.support.host import destination, pipeline, source
 from tests.support.kafka import QUICK_SESSION, new_group
 from tests.support.postgres import Database
+from tests.support.workload import (
+    WRITING,
+    await_progress,
+    first_rows,
+    random_field,
+    random_key,
+    workload,
+)
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers"), pytest.mark.timeout(400)]
 
-ROWS = 6000
 FIELDS = ("n", "v", "large")
-# Small batches and a slow destination, so that the first kills strike during the snapshot.
 READING = {"sdk.batch.size": 100, "backoffSteps": 200, "commitMs": 100}
-WRITING = {"sdk.rate.perSecond": 1500, "sdk.rate.burst": 100}
 
 
 def as_rows(documents, key="id"):
     """Absent and null count as the same, since a table has no other way to show absence."""
     return {d[key]: tuple(d.get(field) for field in FIELDS) for d in documents}
-
-
-def random_field(chance):
-    name = chance.choice(("n", "n", "n", "v", "v", "large"))
-    if chance.random() < 0.15:
-        return name, None
-    if name == "n":
-        return name, chance.randrange(-(2**63), 2**63)
-    return name, chance.randbytes(3000 if name == "large" else 4).hex()  # large: out of line
-
-
-def first_rows(chance):
-    for number in range(ROWS):
-        large = chance.randbytes(3000).hex() if number % 10 == 0 else None
-        yield {"id": number, "n": number, "v": "first", "large": large}
-
-
-def random_key(chance):
-    """Often one with a large value, and sometimes one that is free."""
-    return chance.randrange(-200, ROWS + 200, chance.choice((1, 10, 200)))
 
 
 class PostgresTable:
@@ -173,32 +157,6 @@ class CassandraTable:
         session = self.server.connect()
         yield session
         session.cluster.shutdown()
-
-
-def await_progress(workspace, in_stream):
-    stored = workspace.position()
-    eventually(lambda: workspace.position() != stored, 90)
-    eventually(lambda: not in_stream or b":c:" in workspace.position(), 90)
-
-
-@contextlib.contextmanager
-def workload(origin, seed):
-    done = threading.Event()
-
-    def work():
-        chance = random.Random(seed)
-        while not done.wait(0.004):
-            with contextlib.suppress(origin.errors):  # its server is being killed too
-                origin.change(chance)
-        origin.finish()
-
-    thread = threading.Thread(target=work)
-    thread.start()
-    try:
-        yield
-    finally:
-        done.set()
-        thread.join()
 
 
 @pytest.mark.parametrize(

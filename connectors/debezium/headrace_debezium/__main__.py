@@ -1,0 +1,3 @@
+from headrace_debezium import connector
+
+connector.serve()
