@@ -1,15 +1,12 @@
 """`custom.python`: a function of the user's, run in the host."""
 
-import inspect
-import traceback
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 from headrace import Batch, Fatal, Operation, Problems, Record, Reject, Retry, Rows, setting
 from headrace.columns import MetadataColumns, select
-from headrace.loading import load_function
+from headrace.functions import describe_failure, load_function
 from headrace.wire.schemas import without_schema_keys
 from headrace_host.processors.base import Outcome, Processor, sparing_the_rest
 from headrace_host.processors.rejecting import each
@@ -24,21 +21,14 @@ class Python(Processor):
 
     @cached_property
     def _function(self) -> Callable[[Any], Any]:
-        function = load_function(self.function)
-        inspect.signature(function).bind(None, **self.args)
-        if inspect.iscoroutinefunction(function):
-            raise TypeError("it is async")
-        return partial(function, **self.args)
+        return load_function(self.function, 1, self.args)
 
     def check(self) -> Problems:
         yield from super().check()
-        if ":" not in self.function:
-            yield "function", "must be file.py:name or package.module:name"
-            return
         try:
             _ = self._function
-        except (Exception, SystemExit) as error:
-            yield "function", f"cannot be used: {type(error).__name__}: {error}"
+        except ValueError as error:
+            yield "function", str(error)
 
     def process(self, batch: Batch) -> Outcome:
         return self._by_batch(batch) if self.batch else self._by_record(batch)
@@ -121,9 +111,7 @@ def _reason(error: BaseException) -> str:
         raise error
     if isinstance(error, Reject):
         return str(error) or "rejected"
-    frames = traceback.extract_tb(error.__traceback__)
-    frame = frames[min(1, len(frames) - 1)]  # the first is ours
-    reason = f"{type(error).__name__}: {error} ({Path(frame.filename).name}:{frame.lineno})"
+    reason = describe_failure(error)
     if isinstance(error, OSError):
         raise Retry(reason)
     if isinstance(error, SystemExit | MemoryError | ImportError | NameError):

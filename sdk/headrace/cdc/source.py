@@ -90,7 +90,7 @@ class ChangeSource(Source[ConfigT]):
 
     @final
     def open(self, position: bytes | None) -> None:
-        self._screen = self._screen or Screen(self.config)
+        self._screen = self._screen or Screen(self.config, self.config.as_pulse)
         self._stored, self._last_sent = position, position
         self._bookmark_due: bytes | None = None
         self._confirmation_due: bytes | None = None
@@ -118,7 +118,8 @@ class ChangeSource(Source[ConfigT]):
             while not (batch := next(self._steps)) and self._marked == marked:
                 if self._paused_until >= started or time.monotonic() > started + timeout:
                     break
-        self._failures = 0
+        if batch or self._paused_until >= started:  # waiting for an answer is no sign of life
+            self._failures = 0
         if batch:
             self._last_sent = self._marked = batch.positions[-1]
             self._bookmark_due = None
@@ -291,6 +292,6 @@ class ChangeSource(Source[ConfigT]):
         except Retry as outage:
             if self.config.disable_reconnect:
                 raise Fatal(f'{outage}; "disableReconnect" forbids another attempt') from None
-            outage.after = self.config.reconnect_seconds(self._failures)
+            outage.after = max(outage.after or 0, self.config.reconnect_seconds(self._failures))
             self._failures += 1
             raise
