@@ -10,6 +10,7 @@ from pathlib import Path
 from benchmarks import (
     cassandra,
     files,
+    formats,
     hosts,
     interop,
     kafka,
@@ -23,6 +24,7 @@ from benchmarks import (
 
 SUITES = {
     "file": files,
+    "formats": formats,
     "processors": processors,
     "sqlite": sqlite,
     "kafka": kafka,

@@ -7,6 +7,8 @@ import urllib.request
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from hdfs_native import Client
+
 from tests.services.base import Service, free_ports
 from tests.services.java import jars, java, write_properties
 
@@ -61,6 +63,9 @@ class Hdfs(Service):
         with direct.open(query, timeout=5) as reply:
             (state,) = json.load(reply)["beans"]
         return bool(state["NumLiveDataNodes"] and state["FSState"] == "Operational")
+
+    def connect(self) -> Client:
+        return Client(self.address)
 
 
 def write_site(path: Path, properties: Mapping[str, object]) -> None:

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from s3fs import S3FileSystem
-
 from tests.services.base import Service, free_ports, is_listening
 from tests.services.packages import conda_forge
 
@@ -68,6 +66,8 @@ class S3(Service):
         return True
 
     def connect(self) -> Any:
+        from s3fs import S3FileSystem  # slow to import, and most tests do without
+
         return S3FileSystem(**self.options, use_listings_cache=False, skip_instance_cache=True)
 
     def kill(self) -> None:

@@ -71,7 +71,8 @@ class Survey:
         try:
             found, self.root_exists = self._selection.find(self._store), True
         except FileNotFoundError:
-            if known.keys() - {root}:  # more likely a lost mount than the end of every file
+            # More likely a lost mount than the end of every file.
+            if any(map(self._selection.wants, known.keys() - {root})):
                 raise Retry(f"{self._address.show(root)} has vanished") from None
             found, self.root_exists = {}, False
         if found == known:

@@ -16,7 +16,7 @@ from typing import Any
 from headrace import Batch, ConfigError, Destination, Fatal, Reject, Retry
 from headrace.columns import group_indexes, select
 from headrace.folder import Note
-from headrace.loading import load_function
+from headrace.functions import describe_failure, load_function
 from headrace_file import stores
 from headrace_file.config import FileDestinationConfig
 from headrace_file.errors import translating_errors
@@ -50,12 +50,9 @@ class RollingDestination(Destination[FileDestinationConfig]):
         self._max_rows = max(0, config.max_rows or 0)
         self._max_seconds = (config.max_age or _MAX_AGE).total_seconds()
         try:
-            self._writer = load_function(config.own_writer) if config.own_writer else None
-        except (Exception, SystemExit) as error:
-            problem = f"cannot be used: {type(error).__name__}: {error}"
-            raise ConfigError({"path.writer": problem}) from None
-        if config.own_writer and not callable(self._writer):
-            raise ConfigError({"path.writer": "is not a function"})
+            self._writer = load_function(config.own_writer, 2) if config.own_writer else None
+        except ValueError as error:
+            raise ConfigError({"path.writer": str(error)}) from None
 
     def open(self) -> None:
         self._closing = contextlib.ExitStack()
@@ -108,10 +105,10 @@ class RollingDestination(Destination[FileDestinationConfig]):
                 folders.append(checked(folder))
             except (Retry, Fatal):
                 raise
-            except OSError as error:
-                raise Retry(f'"path.writer": {error}') from None
-            except Exception as error:
-                reasons[index] = f'"path.writer": {type(error).__name__}: {error}'
+            except (Exception, SystemExit) as error:
+                reasons[index] = reason = f'"path.writer": {describe_failure(error)}'
+                if isinstance(error, OSError | SystemExit | MemoryError | ImportError | NameError):
+                    raise (Retry if isinstance(error, OSError) else Fatal)(reason) from None
         if reasons:
             raise Reject(reasons)
         return {**group_indexes(folders)}
