@@ -120,11 +120,12 @@ def _write(scratch: Path, kind: str) -> None:
     if kind == "csv":
         rows = msgspec.json.Decoder().decode_lines(wanted)
         wanted = _encode([{name: str(value) for name, value in row.items()} for row in rows])
+    source = {"path": path.parent, "format": "lines" if kind.isupper() else "jsonl", "settle": "0s"}
     rolling = {"path": "out", "path.format": ".", "path.maxRows": FILE_ROWS}
     contenders: dict[str, Contender] = {
         "Headrace": partial(
             hosts.headrace,
-            source=("file", {"path": path, "format": "lines" if kind.isupper() else "jsonl"}),
+            source=("file", source),
             destination=("file", {**rolling, **settings}),
         ),
         "Bare loop": lambda _: hosts.program("jsonl_to_format", kind, path, FILE_ROWS),
@@ -133,7 +134,8 @@ def _write(scratch: Path, kind: str) -> None:
 
 
 def _orders(scratch: Path, count: int) -> Path:
-    if not (path := scratch / f"orders-{count}").exists():
+    if not (path := scratch / f"orders-{count}/orders.jsonl").exists():
+        path.parent.mkdir()
         with (scratch / "orders").open("rb") as lines:
             path.write_bytes(b"".join(islice(lines, count)))
     return path
@@ -166,7 +168,7 @@ def _watch(scratch: Path) -> None:
         longest = max(len(record.position) for record in source.start().read(WATCHED))
     config = FileSourceConfig.parse(settings)
     selection = Selection(config.address.path, config.exclude)
-    survey = Survey(stores.connect(config), config.address, selection, {}, settle=0)
+    survey = Survey(config, stores.connect(config), selection, {})
     assert len(survey.poll()) == WATCHED
 
     def listing() -> None:

@@ -90,7 +90,7 @@ def chunks(kind: str, path: Path) -> Iterator[bytes]:
 
         return json_lines(zstd.open(path))
     if kind in ("jsonl", "gzip"):
-        return json_lines(gzip.open(path) if kind == "gzip" else path.open("rb"))  # noqa: SIM115
+        return json_lines(gzip.open(path) if kind == "gzip" else path.open("rb"))
     batches = sequence(path.open("rb", 2**20))
     return (b"\n".join([*(value for _, value in pairs), b""]) for pairs in batches)
 

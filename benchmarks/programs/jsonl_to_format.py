@@ -49,7 +49,14 @@ def sequence(lines: list[bytes], is_first: bool) -> bytes:
     if is_first:
         codec = sized(b"org.apache.hadoop.io.compress.DefaultCodec") * (kind != "NONE")
         names = sized(b"org.apache.hadoop.io.BytesWritable") * 2
-        pieces += [b"SEQ\x06", names, bytes([kind != "NONE", kind == "BLOCK"]), codec, pack(0), SYNC]
+        pieces += [
+            b"SEQ\x06",
+            names,
+            bytes([kind != "NONE", kind == "BLOCK"]),
+            codec,
+            pack(0),
+            SYNC,
+        ]
     pieces += [pack(-1), SYNC]
     if kind == "BLOCK":
         pieces.append(vint(len(lines)))

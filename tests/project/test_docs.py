@@ -63,6 +63,12 @@ def test_the_pipelines_that_need_a_server_are_valid(workspace, name, count):
     workspace.run(command="validate")
 
 
+def test_the_file_pipeline_is_valid(workspace):
+    (example,) = blocks("connectors/file/README.md", "yaml")
+    (workspace.folder / "pipeline.yml").write_text(example)
+    workspace.run(command="validate")
+
+
 def test_the_example_connector(workspace):
     page = "docs/writing-a-connector.md"
     script = workspace.folder / "plugins/demo"

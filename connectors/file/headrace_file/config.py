@@ -14,7 +14,7 @@ from headrace_file.writing.dates import DatePattern
 
 _DATE_WRITER = "DatePathWriter"
 _UNFINISHED = ["*.tmp", "*.part", "*.filepart", "*.crdownload", "*._COPYING_", "_temporary"]
-_BOOKKEEPING = ["_SUCCESS", "_metadata", "_common_metadata", "_spark_metadata"]
+_BOOKKEEPING = ["_SUCCESS", "_metadata", "_common_metadata", "_spark_metadata", "lost+found"]
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
@@ -48,7 +48,7 @@ class FileSourceConfig(Location, ChangeConfig):
         default=[".*", *_UNFINISHED, *_BOOKKEEPING],
     )
     key_fields: list[str] = setting(
-        "For csv, jsonl and parquet: the key's fields. By default, it is the file and line.",
+        "For rows: the fields that form the key. Without them, it is the file and line.",
         default=[],
     )
     collection: str = setting(
@@ -70,7 +70,7 @@ class FileSourceConfig(Location, ChangeConfig):
         "For csv: the cell values that mean null. Write `empty` for an empty cell.", default=[]
     )
     skip_missing: bool = setting(
-        "Whether to go on when lines or files are known to have vanished before they were delivered.",
+        "Whether to go on when lines or files have vanished before they were delivered.",
         default=False,
     )
 
@@ -85,7 +85,7 @@ class FileSourceConfig(Location, ChangeConfig):
         described = zip(dataclasses.fields(self), self.describe().items(), strict=True)
         for field, (name, declared) in described:
             is_given = getattr(self, field.name) != declared.default
-            if is_given and field.name in {*policy, "settle", "exclude"}:
+            if is_given and field.name in {*policy, "settle", "exclude"} - {"dlq_suffix"}:
                 yield name
 
     def check(self) -> Problems:

@@ -105,11 +105,14 @@ class LineBuffer(ABC):
         self.tail = self._without_mark(rest, self._length + len(whole)) if at_end else b""
         if whole:
             text = self._without_mark(whole, self._length)
-            self.buffer += (
-                text.splitlines(keepends=True) if self._as_text else text.split(b"\n")[:-1]
-            )
+            self.buffer += self._split(text)
             self._length += len(whole)
         return whole
+
+    def _split(self, text: bytes) -> list[bytes]:
+        if not self._as_text:
+            return text.split(b"\n")[:-1]
+        return text.splitlines(keepends=True) if b"\r" in text else io.BytesIO(text).readlines()
 
     def _end_of_lines(self, block: bytes) -> int:
         end = block.rfind(b"\n") + 1

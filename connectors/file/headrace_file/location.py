@@ -23,7 +23,7 @@ S3_OPTIONS = {
 
 _SYNONYMS = {"s3a": "s3", "s3n": "s3", "ssh": "sftp", "local": "file", "": "file"}
 # `?` and `#` belong to the path here.
-_URI = re.compile(r"(?:([a-zA-Z][\w+.-]*)://([^/]*))?(.*)", re.DOTALL)
+_URI = re.compile(r"(?:([a-zA-Z][\w+.-]*):(?=/)(?://([^/]*))?)?(.*)", re.DOTALL)
 _STRING_OR_BARE_NAME = re.compile(r'("(?:[^"\\]|\\.)*")|([A-Za-z_][\w.]*)(?=\s*:)')
 
 

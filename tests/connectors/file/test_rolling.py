@@ -31,7 +31,7 @@ from headrace_file.stores.guard import Guard
 call, wanted, left = Guard._call, sys.argv[1], int(sys.argv[2])
 def dying(self, function, *arguments):
     global left
-    if wanted in f"{function.__name__}{arguments}" and not (left := left - 1):
+    if wanted in getattr(function, "__name__", "") + str(arguments) and not (left := left - 1):
         os.kill(os.getpid(), 9)
     return call(self, function, *arguments)
 Guard._call = dying

@@ -57,6 +57,11 @@ def test_site_files_and_properties_reach_the_hdfs_client(place):
         "hdfs.dfs.namenode.rpc-address.cluster.one": place.server.address.removeprefix("hdfs://"),
     }
     assert place.source().read(1)[0].after == b"1"
+    writer = place.destination(**{"hdfs.dfs.blocksize": "2m"})
+    writer.write(records_of(b"2"))
+    writer.stop()
+    (name,) = set(place.visible()) - {"a"}
+    assert place.client.get_file_info(f"{place.root}/{name}").blocksize == 2**21
 
 
 @on("hdfs")
@@ -127,11 +132,19 @@ def test_an_outage_is_waited_out(tmp_path):
 
 
 @slow
-def test_a_silent_server_does_not_hold_a_call_for_ever(place):
+@pytest.mark.parametrize("protocol", ["hdfs", "s3", "sftp"])
+def test_a_silent_server_is_an_outage_and_holds_no_call_for_ever(place, protocol):
+    (place.scratch / "hosts").touch()
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        uri = f"hdfs://127.0.0.1:{silent.getsockname()[1]}/in"
-        with pytest.raises(PluginError, match=r"no answer within 0\.3 s"):
-            place.source(uri=uri, timeout="300ms", disableReconnect=True)
+        host = f"127.0.0.1:{silent.getsockname()[1]}"
+        s3 = {"endpoint_url": f"http://{host}", "key": KEY, "secret": SECRET}
+        place.location = {
+            "hdfs": {"uri": f"hdfs://{host}/in"},
+            "s3": {"uri": "s3://in", "fsspec.options": json.dumps(s3)},
+            "sftp": {"uri": f"sftp://{host}/in", "knownHosts": place.scratch / "hosts"},
+        }[protocol]
+        with pytest.raises(PluginError, match="forbids another attempt"):
+            place.source(timeout="300ms", disableReconnect=True)
 
 
 @slow

@@ -9,15 +9,18 @@ import os
 from decimal import Decimal
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from headrace import Batch, Fatal, Operation, Record, Reject
+from headrace import Batch, Fatal, Operation, Record, Reject, Retry
 from headrace.record import ERROR
 from headrace.testing import RunningSource
+from headrace.values import from_json_each
 from headrace_file import lines
 from headrace_file.config import FileDestinationConfig, FileSourceConfig
 from headrace_file.formats import Origin, compression
+from headrace_file.formats.alike import AlikeRows
+from headrace_file.formats.base import origin_keys
 from headrace_file.stores.local import LocalStore
 from headrace_file.watching.contents import Changed, Contents, Frozen
 from headrace_file.writing.appending import EncodedFileDestination
@@ -76,12 +79,51 @@ def test_a_stream_has_the_same_lines_wherever_its_blocks_end(text, block, format
         assert list(filter(None, found)) == text.encode().splitlines(keepends=True)
 
 
+spelled = st.sampled_from(
+    ["1", "1.0", "1.10", "1e2", "0.1", f"0.{'3' * 20}", '"a b"', "[1.50]", "{}"]
+)
+line = st.lists(
+    st.builds('"{}":{}{}'.format, st.sampled_from("ab"), st.text(" ", max_size=1), spelled),
+    max_size=2,
+)
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(line.map(lambda fields: f"{{{','.join(fields)}}}\n".encode()), min_size=1, max_size=2)
+)
+@example([b'{"a": 0.1, "b": "a b"}\r\n'] * 2)
+@example([b'{"a":1,"b":2}\n', b'{"b":2,"a":1}\n'])
+def test_the_quick_way_to_read_json_changes_nothing(texts):
+    rows = AlikeRows().decode(texts)
+    assert rows is None or repr(list(rows)) == repr(from_json_each(texts))
+    assert rows or not texts[0].endswith(b"\r\n")
+
+
+@settings(max_examples=30)
+@given(st.integers(1, 10**11), st.integers(0, 2500))
+def test_keys_are_the_same_for_a_range_and_a_list(start, count):
+    numbers = range(start, start + count)
+    assert origin_keys(7, numbers) == origin_keys(7, list(numbers))
+
+
 def test_no_byte_of_a_newer_version_passes_for_the_old(tmp_path):
     (tmp_path / "a").write_bytes(b"old\n")
     contents = contents_of(tmp_path / "a")
     (tmp_path / "a").write_bytes(b"newer\n")
     with pytest.raises(Changed):
         next(contents.read(0, lambda: 1))
+
+
+@pytest.mark.parametrize("format", ["lines", "sequence", "parquet"])
+def test_an_outage_does_not_pass_for_damage(tmp_path, monkeypatch, format):
+    def fail(*_):
+        raise Retry("it is down")
+
+    (tmp_path / "a").write_bytes(gzip.compress(b"anything" * 10))
+    monkeypatch.setattr(LocalStore, "read", fail)
+    with pytest.raises(Retry):
+        next(contents_of(tmp_path / "a", format=format).read(0, lambda: 1))
 
 
 def test_a_binary_file_does_not_pass_for_lines(tmp_path):

@@ -166,6 +166,15 @@ def test_a_file_may_go_once_it_is_read_but_not_before(place):
 
 
 @slow
+def test_a_file_that_had_no_record_may_go_too(place):
+    place.put("a", b"n\n")
+    assert until_the_end(source := place.source(format="csv", follow=False)) == []
+    source.kill()
+    place.remove("a")
+    assert until_the_end(place.source(format="csv", follow=False)) == []
+
+
+@slow
 def test_a_file_that_changed_while_it_was_half_read_loses_nothing(place):
     place.put("a", b"1\n2\n3\n")
     source = place.source()
@@ -250,12 +259,13 @@ LEDGER_1 = """
 CREATE TABLE epoch (name TEXT NOT NULL);
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
-    path BLOB NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL, mark BLOB
+    path BLOB NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL,
+    mark BLOB, is_barren INTEGER NOT NULL DEFAULT 0
 );
 INSERT INTO epoch VALUES ('0a1b2c3d');
 INSERT INTO entries VALUES (
     7, CAST('{}/a' AS BLOB), CAST('null' AS BLOB), CAST('[2,1,1]' AS BLOB),
-    CAST('f1:lines:0:1b7e77b9131d:0:0:=:1:e8b7be43' AS BLOB)
+    CAST('f1:lines:0:1b7e77b9131d:0:0:=:1:e8b7be43' AS BLOB), 0
 );
 PRAGMA user_version = 1;
 """

@@ -10,6 +10,9 @@ from headrace import Batch, Operation, Record
 from headrace.record import COLLECTION, Data
 from headrace_file.config import FileSourceConfig
 
+_ENDINGS = [b"%03d" % number for number in range(1000)]
+"""Joining is several times quicker than formatting."""
+
 
 class Supply(Enum):
     """What follows the lines that a decoder is given."""
@@ -102,7 +105,14 @@ class Decoder(ABC):
 
 def origin_keys(identity: int, numbers: Sequence[int]) -> list[Data]:
     """For records that have no key of their own: the file, and the line or row."""
-    return list(map((b"%012x:%%010d" % identity).__mod__, numbers))
+    if not isinstance(numbers, range):
+        return list(map((b"%012x:%%010d" % identity).__mod__, numbers))
+    keys: list[Data] = []
+    for thousand in range(numbers.start // 1000, (numbers.stop + 999) // 1000):
+        endings = _ENDINGS[max(0, numbers.start - thousand * 1000) : numbers.stop - thousand * 1000]
+        head = b"%012x:%07d" % (identity, thousand)
+        keys += [head + ending for ending in endings]
+    return keys
 
 
 def match_field(wanted: str, fields: Collection[str]) -> str | None:

@@ -64,8 +64,6 @@ class Unpacking:
     def _take(self, read: Callable[[int], bytes], size: int) -> bytes:
         try:
             return read(size)
-        except FileNotFoundError:
-            raise
         except (OSError, EOFError, zlib.error, self._fault) as error:
             raise Damaged(f"its {self._codec} data is damaged or cut short ({error})") from None
 

@@ -3,11 +3,13 @@
 import contextlib
 import re
 from abc import abstractmethod
+from functools import cached_property
 from operator import itemgetter
 
 from headrace import Record, Rows
 from headrace.formats import opencdc
 from headrace.values import as_fields, from_json, from_json_each
+from headrace_file.formats.alike import AlikeRows
 from headrace_file.formats.base import Decoded, Decoder, Supply, match_field
 
 
@@ -31,8 +33,15 @@ class _LineByLine(Decoder):
 
 
 class JsonLinesDecoder(_LineByLine):
+    @cached_property
+    def _alike(self) -> AlikeRows:
+        return AlikeRows()
+
     def decode(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
         with contextlib.suppress(ValueError, KeyError):
+            if (alike := self._alike.decode(lines)) and len(alike) == len(lines):
+                key = {name: alike.columns[name] for name in self.config.key_fields}
+                return self.every_line(first, alike, Rows(key) if key else None)
             rows = from_json_each(lines)
             if set(map(type, rows)) == {dict}:
                 keys = {name: list(map(itemgetter(name), rows)) for name in self.config.key_fields}

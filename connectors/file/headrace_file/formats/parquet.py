@@ -32,7 +32,7 @@ class ParquetReader:
                 while part := table.slice(start, limit()):
                     yield self._to_batch(part, done + start + 1)
                     start += len(part)
-        except (FileNotFoundError, MemoryError):
+        except MemoryError:
             raise
         except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
             raise Damaged(f"it cannot be read as Parquet ({error})") from None
@@ -41,8 +41,8 @@ class ParquetReader:
         """Yields parts of the file, each with the number of rows before it."""
         file = self._open()
         names = file.schema_arrow.names
-        if len(set(names)) < len(names):
-            raise Damaged("two of its columns have the same name")
+        if not names or len(set(names)) < len(names):
+            raise Damaged("it has no columns, or two with the same name")
         self._key_fields = [self._key_field(wanted, names) for wanted in self._config.key_fields]
         done = 0
         for index in range(file.num_row_groups):

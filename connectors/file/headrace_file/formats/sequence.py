@@ -7,8 +7,8 @@ import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, pairwise, starmap
-from typing import Any, BinaryIO
+from itertools import accumulate, pairwise
+from typing import Any, BinaryIO, NamedTuple
 
 from headrace import Batch, Operation
 from headrace_file.errors import Damaged
@@ -70,7 +70,6 @@ def _vints(items: Column) -> Column:
 
 _UNWRAPPERS: dict[str, Callable[[Column], Column]] = {
     "Text": _texts,
-    "BytesWritable": lambda items: [item[4:] for item in items],
     "BooleanWritable": partial(_numbers, ">?"),
     "ByteWritable": partial(_numbers, ">b"),
     "ShortWritable": partial(_numbers, ">h"),
@@ -88,6 +87,17 @@ _INFLATERS: dict[str, Callable[[bytes], bytes]] = {
     "BZip2Codec": bz2.decompress,
     "ZStandardCodec": lambda data: Unpacking("zstd", io.BytesIO(data)).read(-1),
 }
+
+
+class _Writable(NamedTuple):
+    skip: int
+    """How many bytes to leave out at the start."""
+    unwrap: Callable[[Column], Column]
+
+
+def _writable(class_name: str) -> _Writable:
+    name = class_name.removeprefix(WRITABLES)
+    return _Writable(4 if name == "BytesWritable" else 0, _UNWRAPPERS.get(name, list))
 
 
 class SequenceReader:
@@ -118,18 +128,14 @@ class SequenceReader:
         try:
             in_blocks = self._read_header()
             for keys, values in self._blocks() if in_blocks else self._single_records():
-                yield self._unwrap_keys(keys), self._unwrap_values(values)
-        except FileNotFoundError:
-            raise
+                yield self._key.unwrap(keys), self._value.unwrap(values)
         except _FAULTS as error:
             raise Damaged(f"the sequence file is damaged or cut short ({error!r})") from None
 
     def _read_header(self) -> bool:
         if self._file.read(len(MAGIC)) != MAGIC:
             raise Damaged("it is not a sequence file of version 6")
-        self._unwrap_keys, self._unwrap_values = (
-            _UNWRAPPERS.get(self._text().removeprefix(WRITABLES), list) for _ in range(2)
-        )
+        self._key, self._value = _writable(self._text()), _writable(self._text())
         is_compressed, in_blocks = self._exactly(2)
         codec = self._text().removeprefix(CODECS) if is_compressed else ""
         if codec and codec not in _INFLATERS:
@@ -145,29 +151,30 @@ class SequenceReader:
             if sync != self._sync:
                 raise ValueError("a sync mark is wrong")
             count = read_vint(self._file)
-            yield self._column(count), self._column(count)
+            yield self._column(count, self._key.skip), self._column(count, self._value.skip)
 
-    def _column(self, count: int) -> Column:
+    def _column(self, count: int, skip: int) -> Column:
         inflate = self._inflate or bytes
         lengths, data = _read_vints(inflate(self._sized()), count), inflate(self._sized())
         ends = list(accumulate(lengths, initial=0))
         if ends[-1] != len(data):
             raise ValueError("a block's lengths are wrong")
-        return list(map(data.__getitem__, starmap(slice, pairwise(ends))))
+        return [data[start + skip : end] for start, end in pairwise(ends)]
 
     def _single_records(self) -> Iterator[tuple[Column, Column]]:
-        data, unpack, sync = b"", _LENGTHS.unpack_from, self._sync
+        data, unpack, sync, most = b"", _LENGTHS.unpack_from, self._sync, self._max_bytes
+        key_start, value_start = 8 + self._key.skip, 0 if self._inflate else self._value.skip
         while more := self._file.read(max(_BLOCK_BYTES, len(data))):
             data += more
             keys, values, at, size = [], [], 0, len(data)
             while at + 8 <= size:
                 length, key_length = unpack(data, at)
-                if 0 <= key_length <= length <= self._max_bytes:
+                if 0 <= key_length <= length <= most:
                     if (end := at + 8 + length) > size:
                         break
                     middle = at + 8 + key_length
-                    keys.append(data[at + 8 : middle])
-                    values.append(data[middle:end])
+                    keys.append(data[at + key_start : middle])
+                    values.append(data[middle + value_start : end])
                     at = end
                 elif data.startswith(sync, at):
                     at += len(sync)
@@ -176,7 +183,9 @@ class SequenceReader:
                 else:
                     raise ValueError('a length is wrong, or over "sdk.record.maxBytes"')
             data = data[at:]
-            yield keys, list(map(self._inflate, values)) if self._inflate else values
+            if self._inflate:
+                values = [self._inflate(value)[self._value.skip :] for value in values]
+            yield keys, values
         if data:
             raise EOFError
 

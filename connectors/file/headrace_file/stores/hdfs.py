@@ -1,23 +1,33 @@
 """HDFS, over its own protocol. fsspec's wrapper of this client cuts names at `?` and `#`."""
 
+import logging
 import posixpath
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from hdfs_native import Client, FileStatus
+from hdfs_native import Client, FileStatus, WriteOptions
 
 from headrace import ConfigError, Fatal
 from headrace_file.errors import refusing_options
 from headrace_file.location import Location
 from headrace_file.stores.base import AppendingStore, Listing, Output, Store, Version
 
+log = logging.getLogger(__name__)
+
+_WRITE_OPTIONS = {"dfs.replication": "replication", "dfs.blocksize": "block_size"}
+_UNDERSTOOD = re.compile(
+    r"fs\.(defaultFS|viewfs\.)|hadoop\.security\.authentication|dfs\.(nameservices|ha\.namenodes\."
+    r"|namenode\.rpc-address\.|client\.(failover\.|socket-timeout|use\.datanode\.hostname)"
+    r"|data\.transfer\.protection|replication$|blocksize$)"
+)
 _CLIENT_OPTIONS = "kerberos_principal", "kerberos_keytab", "kerberos_cache"
 
 
 class HdfsStore(AppendingStore):
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, writing: WriteOptions) -> None:
         super().__init__()
-        self._client = client
+        self._client, self._writing = client, writing
 
     def list(self, folder: str, deep: bool) -> Listing:
         found = [*self._client.list_status(folder)]
@@ -51,7 +61,7 @@ class HdfsStore(AppendingStore):
         self._client.rename(old, new, overwrite=True)
 
     def _create(self, path: str) -> Output:
-        return self._client.create(path)
+        return self._client.create(path, self._writing)
 
     def _sync(self, output: Any) -> None:
         output.hsync()
@@ -84,10 +94,26 @@ def connect(config: Location) -> Store:
     folder = config.hadoop_conf_dir
     if folder and not any(folder.glob("*-site.xml")):
         raise ConfigError({"hadoopConfDir": "has no core-site.xml or hdfs-site.xml"})
+    properties = options | config.hdfs
+    for name in properties:
+        if not _UNDERSTOOD.match(name):
+            log.warning("the HDFS client is not Hadoop's, and may make no use of %s", name)
     url = f"{protocol}://{authority}" if authority else None  # then fs.defaultFS counts
     try:
         with refusing_options():
-            client = Client(url, options | config.hdfs, str(folder) if folder else None, **kerberos)
+            client = Client(url, properties, str(folder) if folder else None, **kerberos)
     except RuntimeError as error:  # it has not connected yet
         raise Fatal(f"the HDFS client cannot use its address or site files: {error}") from None
-    return HdfsStore(client)
+    return HdfsStore(client, _write_options(properties))
+
+
+def _write_options(properties: dict[str, str]) -> WriteOptions:
+    """What is not given is as the NameNode has it."""
+    writing = WriteOptions()
+    for name, attribute in _WRITE_OPTIONS.items():
+        if text := properties.get(name):
+            if not (match := re.fullmatch(r"([1-9]\d{0,9})([kmg]?)", text.lower())):
+                raise ConfigError({f"hdfs.{name}": "is not a number, with or without k, m or g"})
+            unit = 1024 ** " kmg".index(match[2] or " ")
+            setattr(writing, attribute, int(match[1]) * unit)
+    return writing

@@ -40,6 +40,20 @@ class _Connection(SFTPFileSystem):  # type: ignore[misc]
             raise
 
 
+class _Upload:
+    def __init__(self, file: Any) -> None:
+        self.file = file
+
+    def write(self, data: bytes) -> None:
+        """Pieces go without waiting for replies. The last byte waits for all, and checks them."""
+        for is_pipelined, part in ((True, data[:-1]), (False, data[-1:])):
+            self.file.set_pipelined(is_pipelined)
+            self.file.write(part)
+
+    def close(self) -> None:
+        self.file.close()
+
+
 class SftpStore(AppendingStore):
     def __init__(self, connection: _Connection) -> None:
         super().__init__()
@@ -86,13 +100,12 @@ class SftpStore(AppendingStore):
 
     def _create(self, path: str) -> Output:
         self._make_folder(posixpath.dirname(path))
-        file: Output = self._sftp.open(path, "wxb", bufsize=0)
-        return file
+        return _Upload(self._sftp.open(path, "wxb", bufsize=0))
 
     def _sync(self, output: Any) -> None:
         try:
             if self._syncs:
-                self._sftp._request(CMD_EXTENDED, "fsync@openssh.com", output.handle)
+                self._sftp._request(CMD_EXTENDED, "fsync@openssh.com", output.file.handle)
         except OSError as error:
             if not _is_unsupported(error):
                 raise

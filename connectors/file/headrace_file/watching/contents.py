@@ -6,7 +6,7 @@ from typing import Any
 
 from headrace import Batch, Retry
 from headrace_file.config import FileSourceConfig
-from headrace_file.errors import load
+from headrace_file.errors import Damaged, load
 from headrace_file.formats import Origin, compression, sequence
 from headrace_file.lines import StreamedLines
 from headrace_file.position import CAUGHT_UP, Position
@@ -20,16 +20,33 @@ class Changed(Exception):
     """The file is no longer the version that was to be read."""
 
 
-class Frozen(io.RawIOBase):
+class Frozen:
     """Gives no byte of any other version."""
 
     def __init__(self, store: Store, path: str, version: Version) -> None:
-        self._store, self._path, self.version, self._offset = store, path, version, 0
+        self._store, self._path, self.version = store, path, version
+        self.interruption: Exception | None = None
+        """Why a read failed. A parser may report that as damage."""
 
-    def buffered(self) -> "io.BufferedReader[Frozen]":
-        """From the start, with a place of its own."""
-        own = Frozen(self._store, self._path, self.version)
-        return io.BufferedReader(own, min(_READ_BYTES, self.version[0] + 1))
+    def open(self) -> "io.BufferedReader[_Raw]":
+        return io.BufferedReader(_Raw(self), min(_READ_BYTES, self.version[0] + 1))
+
+    def read(self, offset: int, size: int) -> bytes:
+        try:
+            data = self._store.read(self._path, offset, size)
+            if (version := self._store.version(self._path)) != self.version:
+                raise Changed if version else FileNotFoundError
+            if len(data) != size:
+                raise Retry(f"{self._path} gives too few bytes; it may be open for writing")
+        except Exception as error:
+            self.interruption = error
+            raise
+        return data
+
+
+class _Raw(io.RawIOBase):
+    def __init__(self, file: Frozen) -> None:
+        self._file, self._size, self._offset = file, file.version[0], 0
 
     def readable(self) -> bool:
         return True
@@ -38,20 +55,13 @@ class Frozen(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._offset = offset + (0, self._offset, self.version[0])[whence]
+        self._offset = offset + (0, self._offset, self._size)[whence]
         return self._offset
 
     def readinto(self, buffer: Any) -> int:
-        if (size := min(len(buffer), self.version[0] - self._offset)) <= 0:
+        if (size := min(len(buffer), self._size - self._offset)) <= 0:
             return 0
-        data = self._store.read(self._path, self._offset, size)
-        if not (version := self._store.version(self._path)):
-            raise FileNotFoundError
-        if version != self.version:
-            raise Changed
-        if len(data) != size:
-            raise Retry(f"{self._path} gives fewer bytes than it has; it may be open for writing")
-        buffer[:size] = data
+        buffer[:size] = self._file.read(self._offset, size)
         self._offset += size
         return size
 
@@ -76,15 +86,19 @@ class Contents:
         """
         config, file = self._config, self._file
         if not file.version[0]:
-            return iter(())
-        if config.format == "parquet":
-            parquet = load("headrace_file.formats.parquet", "parquet")
-            rows = parquet.ParquetReader(config, self._origin, file.buffered(), self._identity)
-            return iter(rows.read(skip, limit))
-        if config.format == "sequence":
-            pairs = sequence.SequenceReader(file.buffered(), config.max_record_bytes)
-            return pairs.records(self._origin, self._identity, skip, limit)
-        return self._text(skip, limit)
+            return
+        try:
+            if config.format == "parquet":
+                parquet = load("headrace_file.formats.parquet", "parquet")
+                rows = parquet.ParquetReader(config, self._origin, file.open(), self._identity)
+                yield from rows.read(skip, limit)
+            elif config.format == "sequence":
+                pairs = sequence.SequenceReader(file.open(), config.max_record_bytes)
+                yield from pairs.records(self._origin, self._identity, skip, limit)
+            else:
+                yield from self._text(skip, limit)
+        except Damaged as damage:
+            raise file.interruption or damage from None
 
     def _text(self, skip: int, limit: Callable[[], int]) -> Iterator[Batch]:
         reader = self._text_reader()
@@ -102,9 +116,7 @@ class Contents:
     def _text_reader(self) -> TextReader:
         config, origin = self._config, self._origin
         resume = Position.decode(self.first_mark)
-        lines = StreamedLines(
-            config, origin.name, lambda: compression.unpacked(self._file.buffered())
-        )
+        lines = StreamedLines(config, origin.name, lambda: compression.unpacked(self._file.open()))
         if resume.line and not lines.seek(resume):
             lines, resume = lines.from_the_top(), resume._replace(line=0)
         return TextReader(config, lines, origin, resume, 0)

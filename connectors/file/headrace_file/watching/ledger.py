@@ -20,7 +20,8 @@ BEGIN;
 CREATE TABLE epoch (name TEXT NOT NULL);
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
-    path BLOB NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL, mark BLOB
+    path BLOB NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL,
+    mark BLOB, is_barren INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX by_path ON entries (path, number);
 PRAGMA user_version = {_VERSION};
@@ -29,7 +30,7 @@ COMMIT;
 _NEXT = """
 SELECT number, path, before, after, (
     SELECT mark FROM entries WHERE path = own.path AND number < own.number ORDER BY number DESC
-) FROM entries AS own WHERE number >= ? ORDER BY number LIMIT 1
+) FROM entries AS own WHERE number >= ? AND NOT is_barren ORDER BY number LIMIT 1
 """
 _DROP_SUPERSEDED = """
 DELETE FROM entries WHERE number IN (
@@ -102,6 +103,11 @@ class Ledger:
     def set_mark(self, number: int, mark: bytes | None, *, durably: bool) -> None:
         with self._writing(durably):
             self._db.execute("UPDATE entries SET mark = ? WHERE number = ?", [mark, number])
+
+    def set_barren(self, number: int) -> None:
+        """It has no record, so a replay passes over it, and does not miss the file."""
+        with self._writing(durably=False):
+            self._db.execute("UPDATE entries SET is_barren = 1 WHERE number = ?", [number])
 
     def compact(self, before: int) -> None:
         """Of the entries before this number, keeps only the last of each file that exists."""

@@ -91,21 +91,18 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
 
     def _start_survey(self) -> None:
         earlier = getattr(self, "_survey", None)
-        config = self.config
-        settle = config.settle.total_seconds()
-        known = self._ledger.known()
-        self._survey = Survey(self._store, config.address, self._selection, known, settle)
+        self._survey = Survey(self.config, self._store, self._selection, self._ledger.known())
         if earlier:
             self._survey.waiting = earlier.waiting
 
     def _await_first_files(self) -> None:
         """Until `open` returns, the pipeline does not count as idle."""
         wait = self._survey.look()
-        if not (self._survey.root_exists or self._has_started):
-            root = self.config.address.show(self._selection.root)
-            if not self.config.follow:
-                raise Fatal(f"{root} does not exist")
-            log.warning("%s does not exist yet; waiting for it", root)
+        address = self.config.address
+        if not (self._survey.root_exists or self.config.follow):
+            raise Fatal(f"{address.show(self._selection.root)} does not exist")
+        if self._survey.is_empty and not self._has_started:
+            log.warning("there is no file at %s so far", address.show(address.path))
         self._awaited, self._has_started = set(self._survey.waiting), True
         time.sleep(min(wait, _FIRST_WAIT_SECONDS))
 
@@ -139,8 +136,13 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
     ) -> Iterator[Batch]:
         """The mark is stored before the last record leaves."""
         try:
-            yield from contents.read(skip, lambda: self.limit)
+            is_barren = not skip
+            for batch in contents.read(skip, lambda: self.limit):
+                is_barren = False
+                yield batch
             self._ledger.set_mark(entry.number, contents.mark, durably=False)
+            if is_barren:
+                self._ledger.set_barren(entry.number)
         except Damaged as damage:
             self._ledger.set_mark(entry.number, contents.first_mark, durably=True)
             numbers: Any = [0]

@@ -6,11 +6,13 @@ import time
 from typing import NamedTuple
 
 from headrace import Retry
-from headrace_file.location import Address
+from headrace_file.config import FileSourceConfig
 from headrace_file.stores import Store, Version
 from headrace_file.watching.selection import Selection
 
 log = logging.getLogger(__name__)
+
+_PATHS_IN_A_CALL = 5000
 
 
 class Change(NamedTuple):
@@ -22,18 +24,22 @@ class Change(NamedTuple):
 class Survey:
     def __init__(
         self,
+        config: FileSourceConfig,
         store: Store,
-        address: Address,
         selection: Selection,
         known: dict[str, Version],
-        settle: float,
     ) -> None:
-        self._store, self._address, self._selection, self._known = store, address, selection, known
-        self._settle = 0 if store.shows_only_whole_files else settle
+        self._config, self._store, self._selection, self._known = config, store, selection, known
+        self._address = config.address
+        self._settle = 0 if store.shows_only_whole_files else config.settle.total_seconds()
         self._reported: set[str] = set()
         self.waiting: dict[str, tuple[Version | None, float]] = {}
         """How each unsettled file looked last, and since when."""
         self.root_exists = True
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._known or self.waiting)
 
     def poll(self) -> list[Change]:
         """The changes that have settled, oldest first. From now on they count as known."""
@@ -72,8 +78,10 @@ class Survey:
             found, self.root_exists = self._selection.find(self._store), True
         except FileNotFoundError:
             # More likely a lost mount than the end of every file.
-            if any(map(self._selection.wants, known.keys() - {root})):
-                raise Retry(f"{self._address.show(root)} has vanished") from None
+            had_files = any(map(self._selection.wants, known.keys() - {root}))
+            if had_files and not self._config.ignore_terminate:
+                advice = 'if its files are gone for good, set "ignoreTerminate"'
+                raise Retry(f"{self._address.show(root)} has vanished; {advice}") from None
             found, self.root_exists = {}, False
         if found == known:
             return {}
@@ -92,7 +100,9 @@ class Survey:
         return isinstance(changed, int) and time.time_ns() - changed > self._settle * 1e9
 
     def _hold_back(self, settled: dict[str, Version | None], present: list[str]) -> None:
-        held = set(self._store.still_open(present))
+        held: set[str] = set()
+        for start in range(0, len(present), _PATHS_IN_A_CALL):
+            held.update(self._store.still_open(present[start : start + _PATHS_IN_A_CALL]))
         for path in held:
             del settled[path]
         for path in held - self._reported:

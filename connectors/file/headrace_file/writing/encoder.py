@@ -6,9 +6,10 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from headrace import Batch, Reject, Rows
-from headrace.formats.records import spell_data
+from headrace.formats.objects import as_objects
 from headrace.record import Fields
 from headrace.values import as_fields
+from headrace.values.json import finite_to_json_lines
 from headrace_file.config import FileDestinationConfig
 from headrace_file.formats import compression
 
@@ -51,16 +52,24 @@ class LinesEncoder(TextEncoder):
 
     def __init__(self, config: FileDestinationConfig) -> None:
         super().__init__(config)
-        if config.format == "jsonl" or config.format_name.endswith("/json"):
-            self.suffix = self.suffix.replace(self.extension, ".jsonl")
+        if config.format_name.endswith("/json"):
+            self.suffix = self.suffix.replace(self.extension, JsonLinesEncoder.extension)
 
     def prepare(self, records: Batch) -> Sequence[bytes]:
-        if self.config.format == "jsonl":
-            return spell_data(rows_of(records, may_be_empty=True))
         return self.config.record_format.encode(records)
 
     def encode(self, items: Sequence[bytes]) -> bytes:
         return self.compress(b"\n".join([*items, b""]))
+
+
+class JsonLinesEncoder(TextEncoder):
+    extension = ".jsonl"
+
+    def prepare(self, records: Batch) -> Sequence[Fields]:
+        return rows_of(records, may_be_empty=True)
+
+    def encode(self, items: Sequence[Fields]) -> bytes:
+        return self.compress(finite_to_json_lines(as_objects(items)))
 
 
 def rows_of(records: Batch, may_be_empty: bool = False) -> Sequence[Fields]:

@@ -1,22 +1,23 @@
 """The file formats that the destination writes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
 from headrace_file.config import FileDestinationConfig
 from headrace_file.errors import load
 from headrace_file.writing.csv import CsvEncoder
-from headrace_file.writing.encoder import Encoder, LinesEncoder
+from headrace_file.writing.encoder import Encoder, JsonLinesEncoder, LinesEncoder
 from headrace_file.writing.sequence import SequenceEncoder
 
 _PARQUET = "headrace_file.writing.parquet"
 
 
 def encoder_for(config: FileDestinationConfig) -> Encoder:
-    others = {"csv": CsvEncoder, "sequence": SequenceEncoder}
-    is_parquet = config.format == "parquet"
-    kind = load(_PARQUET, "parquet").ParquetEncoder if is_parquet else others.get(config.format)
-    return (kind or LinesEncoder)(config)
+    others: dict[str, Callable[[FileDestinationConfig], Encoder]]
+    others = {"jsonl": JsonLinesEncoder, "csv": CsvEncoder, "sequence": SequenceEncoder}
+    if config.format == "parquet":
+        others["parquet"] = load(_PARQUET, "parquet").ParquetEncoder
+    return others.get(config.format, LinesEncoder)(config)
 
 
 def merge(last: bytes, chunks: Iterable[bytes], codec: str | None, output: BinaryIO) -> None:

@@ -4,9 +4,9 @@ import os
 import struct
 import zlib
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import accumulate, chain
+from itertools import accumulate
 from operator import add
 from typing import Any
 
@@ -18,8 +18,7 @@ from headrace_file.writing.encoder import Encoder
 
 _BLOCK_BYTES = 1_000_000
 _vint = lru_cache(2**14)(pack_vint)
-_int = struct.Struct(">i").pack
-_lengths = struct.Struct(">ii").pack
+_int: Callable[[int], bytes] = struct.Struct(">i").pack
 
 
 class SequenceEncoder(Encoder):
@@ -31,6 +30,8 @@ class SequenceEncoder(Encoder):
         self._as_text = config.as_bytes is False
         self._block_bytes = max(0, config.block_size or 0) or _BLOCK_BYTES
         self._compress = partial(zlib.compress, wbits=31 if config.compression == "gzip" else 15)
+        self._prefix = _vint if self._as_text else _int
+        self._record_head = lru_cache(2**12)(self._spell_record_head)
         self._sync = os.urandom(SYNC_BYTES)
 
     def prepare(self, records: Batch) -> Sequence[Any]:
@@ -53,7 +54,7 @@ class SequenceEncoder(Encoder):
         return MAGIC + names + _int(0) + self._sync
 
     def encode(self, items: Any) -> bytes:
-        keys, values = map(self._wrap, items.columns.values())
+        keys, values = items.columns.values()
         spell = self._block if self._mode == "BLOCK" else self._single_records
         pieces = []
         for run in self._runs(keys, values):
@@ -61,9 +62,12 @@ class SequenceEncoder(Encoder):
         return b"".join(pieces)
 
     def _wrap(self, items: Sequence[bytes]) -> list[bytes]:
-        return list(map(add, map(_vint if self._as_text else _int, map(len, items)), items))
+        return list(map(add, map(self._prefix, map(len, items)), items))
 
     def _runs(self, keys: list[bytes], values: list[bytes]) -> Iterator[slice]:
+        if sum(map(len, keys)) + sum(map(len, values)) <= self._block_bytes:
+            yield slice(None)
+            return
         ends = list(accumulate(map(add, map(len, keys), map(len, values)), initial=0))
         start = 0
         while start < len(keys):
@@ -73,16 +77,25 @@ class SequenceEncoder(Encoder):
 
     def _block(self, keys: list[bytes], values: list[bytes]) -> Iterator[bytes]:
         yield pack_vint(len(keys))
-        for column in (keys, values):
+        for column in map(self._wrap, (keys, values)):
             yield _sized(self._compress(b"".join(map(_vint, map(len, column)))))
             yield _sized(self._compress(b"".join(column)))
 
-    def _single_records(self, keys: list[bytes], values: list[bytes]) -> Iterator[bytes]:
+    def _single_records(self, keys: list[bytes], values: list[bytes]) -> list[bytes]:
+        pieces = [b""] * (4 * len(keys))
         if self._mode == "RECORD":
-            values = list(map(self._compress, values))
-        key_sizes = list(map(len, keys))
-        heads = map(_lengths, map(add, key_sizes, map(len, values)), key_sizes)
-        return chain.from_iterable(zip(heads, keys, values, strict=True))
+            values = list(map(self._compress, self._wrap(values)))
+        else:
+            pieces[2::4] = map(self._prefix, map(len, values))
+        pieces[0::4] = map(self._record_head, map(len, keys), map(len, values))
+        pieces[1::4], pieces[3::4] = keys, values
+        return pieces
+
+    def _spell_record_head(self, key_size: int, value_size: int) -> bytes:
+        """All that precedes the key's own bytes."""
+        prefix = self._prefix(key_size)
+        value_size += 0 if self._mode == "RECORD" else len(self._prefix(value_size))
+        return _int(len(prefix) + key_size + value_size) + _int(len(prefix) + key_size) + prefix
 
 
 def _sized(data: bytes) -> bytes:

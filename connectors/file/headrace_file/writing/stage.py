@@ -118,7 +118,8 @@ class Staging:
         with contextlib.suppress(ValueError):
             match from_json(self.store.read(path, 0, version[0])):
                 case {"version": 1, "path": str(own), "merged": bool(merged), "codec": codec}:
-                    return Plan(checked_folder(own), merged, codec)
+                    folder, name = map(checked_folder, posixpath.split(own))
+                    return Plan(posixpath.join(folder, name), merged, codec)
         raise Fatal(f"{path} is damaged, or was written by a newer version of the file destination")
 
     def _fetch(self, stem: str, sizes: dict[str, int], spool: BinaryIO) -> list[int]:
