@@ -1,5 +1,6 @@
 """Parquet, against DuckDB, which has a reader and a writer of its own."""
 
+import functools
 import io
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
@@ -141,6 +142,15 @@ def test_duckdb_reads_ours_with_columns_that_came_late(tmp_path, codec):
     (tmp_path / "a.parquet").write_bytes(data)
     filled = (1, None, {"a": [], "c": None}, None)
     assert sql(f"FROM '{tmp_path}/a.parquet'") == [filled, filled, tuple(late.values())]
+
+
+def test_many_small_batches_of_any_depth_make_one_file():
+    deep = functools.reduce(lambda inner, _: [{"in": inner}], range(40), 1)
+    rows = [{"n": n, "id": UUID(ID) if n == 5 else None, "": [None]} for n in range(210)]
+    (data,) = written([{"deep": deep}], *([row] for row in rows))
+    first, *rest = rows_in([data])
+    assert rest == [{"deep": None, **row} for row in rows]
+    assert holds(first["deep"], deep)
 
 
 def test_awkward_values_keep_their_type_or_else_their_text():

@@ -14,7 +14,7 @@ from headrace_file.errors import Damaged
 from headrace_file.formats.sequence import SequenceReader, pack_vint, read_vint
 from headrace_file.writing.sequence import SequenceEncoder
 from tests.connectors.file.places import on
-from tests.services.hdfs import Hdfs
+from tests.services.hdfs import Hdfs, write_site
 from tests.services.java import java
 
 MODES = "NONE", "RECORD", "BLOCK"
@@ -62,9 +62,10 @@ public class Write {
 """
 
 
-def hadoop(*arguments):
+def hadoop(folder, *arguments):
+    write_site(folder / "core-site.xml", {})
     *launch, classpath = java(Hdfs.install(), "256m", for_speed=False)
-    command = [*launch, classpath, "-Dfile.encoding=UTF-8", *arguments]
+    command = [*launch, f"{folder}:{classpath}", "-Dfile.encoding=UTF-8", *arguments]
     done = subprocess.run(command, capture_output=True)
     assert not done.returncode, done.stderr.decode()
     return done.stdout
@@ -99,13 +100,14 @@ def test_hadoop_reads_ours(place):
         spell = bytes if "path.asBytes" in kind else lambda data: data.hex(" ").encode()
         wanted += b"".join(b"%b\t%b\n" % (spell(key), spell(value)) for key, value in PAIRS)
     glob = f"{place.location['uri']}/*.seq"
-    assert hadoop("org.apache.hadoop.fs.FsShell", "-text", glob).split(b"\n") == wanted.split(b"\n")
+    shown = hadoop(place.scratch, "org.apache.hadoop.fs.FsShell", "-text", glob)
+    assert shown.split(b"\n") == wanted.split(b"\n")
 
 
 @on("hdfs")
 def test_we_read_hadoops_and_resume_within_a_block(place):
     (place.scratch / "Write.java").write_text(WRITER)
-    hadoop(str(place.scratch / "Write.java"), place.location["uri"])
+    hadoop(place.scratch, str(place.scratch / "Write.java"), place.location["uri"])
     source = place.source(format="sequence")
     records = source.read(3 * len(PAIRS) + 2)
     found = [(record.key, record.after) for record in records]

@@ -19,6 +19,7 @@ from headrace.wire.pb.headrace.v1.extensions_pb2 import SOURCE_STATE_ENDED
 from headrace_file.stores.local import LocalStore
 from headrace_file.watching.ledger import Ledger
 from headrace_file.watching.selection import Selection
+from headrace_file.watching.survey import NO_VERSION
 from tests.connectors.file.places import everywhere, on, slow
 from tests.support.plugins import builtin
 
@@ -168,7 +169,8 @@ def test_a_file_may_go_once_it_is_read_but_not_before(place):
 @slow
 def test_a_file_that_had_no_record_may_go_too(place):
     place.put("a", b"n\n")
-    assert until_the_end(source := place.source(format="csv", follow=False)) == []
+    source = place.source(format="csv", follow=False)
+    assert until_the_end(source) == []
     source.kill()
     place.remove("a")
     assert until_the_end(place.source(format="csv", follow=False)) == []
@@ -253,6 +255,15 @@ def test_the_ledger_keeps_one_entry_for_each_file_that_exists(tmp_path):
         ledger.compact(before=5)
         assert [ledger.entry_from(number).number for number in (0, 4)] == [3, 5]
         assert (ledger.entry_from(5).mark, ledger.known()) == (b"mark", {"a": one})
+
+
+def test_a_version_that_was_given_up_is_not_known_any_more(tmp_path):
+    with contextlib.closing(Ledger(tmp_path)) as ledger:
+        ledger.add([("a", None, (1, 1, ""))])
+        ledger.give_up(1, b"mark")
+        assert (ledger.entry_from(1), ledger.known()) == (None, {"a": NO_VERSION})
+        ledger.add([("a", NO_VERSION, (1, 1, ""))])
+        assert ledger.entry_from(1).mark == b"mark"
 
 
 LEDGER_1 = """

@@ -144,6 +144,8 @@ def connect(config: Location) -> Store:
             return SftpStore(_Connection(known_hosts=str(known_hosts), **options))
     except paramiko.BadHostKeyException:
         raise Fatal(f"{options['host']} has another key than the known one; {advice}") from None
+    except paramiko.hostkeys.InvalidHostKey:
+        raise Fatal(f'{known_hosts} has a line that is no plain key; see "knownHosts"') from None
     except FileNotFoundError as error:
         raise Fatal(f'{error.filename}, of "fsspec.options", does not exist') from None
     except paramiko.SSHException as error:

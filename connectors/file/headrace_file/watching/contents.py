@@ -34,8 +34,11 @@ class Frozen:
     def read(self, offset: int, size: int) -> bytes:
         try:
             data = self._store.read(self._path, offset, size)
-            if (version := self._store.version(self._path)) != self.version:
-                raise Changed if version else FileNotFoundError
+            if not (version := self._store.version(self._path)):
+                raise FileNotFoundError
+            # A server's listing may round the time otherwise, so a tag counts for more.
+            if version[::2] != self.version[::2] or not (version[2] or version == self.version):
+                raise Changed
             if len(data) != size:
                 raise Retry(f"{self._path} gives too few bytes; it may be open for writing")
         except Exception as error:

@@ -12,7 +12,7 @@ from headrace import Fatal, Retry
 from headrace.folder import sync
 from headrace.values import from_json, to_json
 from headrace_file.stores import Version
-from headrace_file.watching.survey import Change
+from headrace_file.watching.survey import NO_VERSION, Change
 
 _VERSION = 1
 _SCHEMA = f"""
@@ -108,6 +108,12 @@ class Ledger:
         """It has no record, so a replay passes over it, and does not miss the file."""
         with self._writing(durably=False):
             self._db.execute("UPDATE entries SET is_barren = 1 WHERE number = ?", [number])
+
+    def give_up(self, number: int, mark: bytes) -> None:
+        """That version of the file is not to be had. The next is read from the mark."""
+        update = "UPDATE entries SET after = ?, mark = ?, is_barren = 1 WHERE number = ?"
+        with self._writing():
+            self._db.execute(update, [to_json(NO_VERSION), mark, number])
 
     def compact(self, before: int) -> None:
         """Of the entries before this number, keeps only the last of each file that exists."""

@@ -75,18 +75,20 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
         place = Token.parse(token)
         if place.epoch != self._ledger.epoch or place.entry > self._ledger.last_number():
             raise HistoryGone(f"{self.context.state_dir} has lost the list of files that were read")
+        self._gave_up = False
         while True:
             if entry := self._ledger.entry_from(place.entry + (place.line is None)):
                 skip = place.line if entry.number == place.entry else 0
                 yield from self._deliver_entry(entry, skip or 0)
                 place = self._token(entry.number)
-            elif changes := self._survey.poll():
+            elif not self._gave_up and (changes := self._survey.poll()):
                 self._ledger.add(changes)
             else:
                 break
-        self._awaited &= self._survey.waiting.keys()
-        if not (self.config.follow or self._awaited):
-            raise EndOfSource
+        if not self._gave_up:  # otherwise the next poll tells what became of that file
+            self._awaited &= self._survey.waiting.keys()
+            if not (self.config.follow or self._awaited):
+                raise EndOfSource
         yield Quiet(place.encode())
 
     def _start_survey(self) -> None:
@@ -129,7 +131,9 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
             self._awaited.add(path)
         except FileNotFoundError:
             self._report_loss(name)
-        self._ledger.set_mark(entry.number, contents.first_mark, durably=True)
+        self._ledger.give_up(entry.number, contents.first_mark)
+        self._survey.forget(path, version)
+        self._gave_up = True
 
     def _records(
         self, contents: Contents, origin: Origin, entry: Entry, skip: int

@@ -12,6 +12,8 @@ from headrace_file.watching.selection import Selection
 
 log = logging.getLogger(__name__)
 
+NO_VERSION: Version = -1, 0, ""
+"""Differs from that of any file."""
 _PATHS_IN_A_CALL = 5000
 
 
@@ -60,6 +62,11 @@ class Survey:
         return sorted(
             changes, key=lambda change: (change.after[1] if change.after else 0, change[0])
         )
+
+    def forget(self, path: str, version: Version) -> None:
+        """Has the file count as changed, even if it looks like this version again."""
+        if self._known.get(path) == version:
+            self._known[path] = NO_VERSION
 
     def look(self) -> float:
         """Notes how the files differ. Returns the seconds until that may have settled."""
