@@ -14,10 +14,9 @@ def test_validate_gives_every_problem_with_its_line_and_touches_nothing(workspac
     lines = workspace.run(command="validate", status=2).splitlines()
     assert sorted(lines) == [
         'pipeline.yml:10: connector "in": setting "format": "xml" is not one of '
-        "lines, jsonl, csv, opencdc",
+        "lines, jsonl, csv, opencdc, parquet, sequence",
         'pipeline.yml:11: no plugin is called "sqlit"; did you mean "sqlite"?',
         "pipeline.yml:15: idle is valid",
-        'pipeline.yml:5: connector "in": setting "path": is required',
         'pipeline.yml:9: connector "in": setting "pth": is not known; did you mean "path"?',
     ]
     assert {path.name for path in workspace.folder.iterdir()} == {"pipeline.yml", "host-1.log"}

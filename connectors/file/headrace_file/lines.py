@@ -64,12 +64,15 @@ class LineBuffer(ABC):
         return self.at_end or self.truncated
 
     def drop(self, count: int) -> list[int]:
-        """Returns the digest as it stands after each line that is dropped."""
-        digests = list(accumulate(map(crc32, self.buffer[:count]), initial=self.digest))
-        self.digest = digests[-1]
-        del self.buffer[:count], digests[0]
+        """Returns a digest for each line that is dropped."""
+        if digests := self._digests(self.buffer[:count]):
+            self.digest = digests[-1]
+        del self.buffer[:count]
         self.number += len(digests)
         return digests
+
+    @abstractmethod
+    def _digests(self, lines: list[bytes]) -> list[int]: ...
 
     def drop_through(self, line: int) -> bool:
         """Returns whether the file has that many lines."""
@@ -145,6 +148,10 @@ class StreamedLines(LineBuffer):
         super()._reset()
         self._stream, self._rest = self._open(), b""
 
+    def _digests(self, lines: list[bytes]) -> list[int]:
+        """Only the one at the file's end is kept, so all are the last."""
+        return [crc32(b"\n".join([*lines, b""]), self.digest)] * len(lines)
+
     def fill(self) -> None:
         if not self.at_end:
             more = self._stream.read(max(_BLOCK_BYTES, len(self._rest)))
@@ -171,6 +178,10 @@ class Lines(LineBuffer):
 
     def close(self) -> None:
         self._file.close()
+
+    def _digests(self, lines: list[bytes]) -> list[int]:
+        """As it stands after each, since any may end up in a stored position."""
+        return list(accumulate(map(crc32, lines), initial=self.digest))[1:]
 
     def fill(self) -> None:
         if self.truncated:

@@ -39,7 +39,7 @@ class TextReader:
         """Reads on from `resume`, or from the top of the file that came after `predecessor`."""
         if resume and not resume.line:
             predecessor, resume = resume.identity, None
-        self.path = origin.name
+        self.path, self._lines = origin.name, lines
         self.identity = resume.identity if resume else None
         """Known from the first record on."""
         self._config, self._predecessor = config, predecessor
@@ -68,6 +68,14 @@ class TextReader:
                     return Piece(decoded, offer, digests)
             elif offer.supply is not Supply.MORE:
                 return None
+
+    def place_at_end(self) -> tuple[bytes, int, int]:
+        """Like `place`, but after any blank lines too."""
+        state, line, _ = self.place
+        lines = self._lines
+        if line == lines.number:  # it has no line end
+            return state, line, lines.digest
+        return CAUGHT_UP, lines.number - 1, lines.digest
 
     def skip_through(self, line: int) -> None:
         self._cursor.skip_preamble(line)

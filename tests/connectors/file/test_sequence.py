@@ -43,6 +43,8 @@ public class Write {
 
   public static void main(String[] root) throws Exception {
     CompressionCodec[] codecs = {new DefaultCodec(), new GzipCodec(), new BZip2Codec()};
+    SnappyCodec snappy = new SnappyCodec();
+    snappy.setConf(new Configuration());
     for (String mode : new String[] {"NONE", "RECORD", "BLOCK"})
       try (Writer out = open(root[0] + "/" + mode, Text.class, Text.class, mode, codecs[0])) {
         for (int n = 0; n < 3000; n++)
@@ -52,6 +54,9 @@ public class Write {
     try (Writer out = open(
         root[0] + "/gzip", LongWritable.class, BytesWritable.class, "BLOCK", codecs[1])) {
       out.append(new LongWritable(Long.MIN_VALUE), new BytesWritable(new byte[] {0, -1}));
+    }
+    try (Writer out = open(root[0] + "/snappy", Text.class, Text.class, "BLOCK", snappy)) {
+      out.append(new Text("large"), new Text("x".repeat(700000)));
     }
     try (Writer out = open(
         root[0] + "/bzip2", NullWritable.class, VLongWritable.class, "BLOCK", codecs[2])) {
@@ -109,9 +114,9 @@ def test_we_read_hadoops_and_resume_within_a_block(place):
     (place.scratch / "Write.java").write_text(WRITER)
     hadoop(place.scratch, str(place.scratch / "Write.java"), place.location["uri"])
     source = place.source(format="sequence")
-    records = source.read(3 * len(PAIRS) + 2)
+    records = source.read(3 * len(PAIRS) + 3)
     found = [(record.key, record.after) for record in records]
-    assert found[:-1] == [*PAIRS * 3, (b"-9223372036854775808", b"\x00\xff")]
+    assert found[:-1] == [*PAIRS * 3, (b"-9223372036854775808", b"\x00\xff"), PAIRS[-1]]
     assert (found[-1][0][12:], found[-1][1]) == (b":0000000001", b"-300")
     source.kill()
     stop = 2 * len(PAIRS) + 1234

@@ -41,10 +41,10 @@ def summary(record):
     return record.after, record.metadata.get(ERROR, "").partition(", line")[2]
 
 
-def contents_of(path, **more):
+def contents_of(path, mark=None, **more):
     config = FileSourceConfig.parse({"path": str(path), **more})
     file = Frozen(LocalStore(), str(path), LocalStore().version(str(path)))
-    return Contents(config, Origin.of("x", "x", "x"), file, None)
+    return Contents(config, Origin.of("x", "x", "x"), file, mark)
 
 
 @everywhere
@@ -105,6 +105,20 @@ def test_the_quick_way_to_read_json_changes_nothing(texts):
 def test_keys_are_the_same_for_a_range_and_a_list(start, count):
     numbers = range(start, start + count)
     assert origin_keys(7, numbers) == origin_keys(7, list(numbers))
+
+
+@settings(max_examples=60)
+@given(st.text("a\n", min_size=1, max_size=8), st.text("b\n", max_size=4))
+def test_a_file_that_grew_is_read_on_from_its_mark(tmp_path, old, more):
+    def read(text, mark):
+        (tmp_path / "a").write_text(text)
+        contents = contents_of(tmp_path / "a", mark)
+        return {r.key: r.after for b in contents.read(0, lambda: 2) for r in b}, contents.mark
+
+    first, mark = read(old, None)
+    rest, _ = read(old + more, mark)
+    assert list((first | rest).values()) == (old + more).encode().splitlines()
+    assert all(first[key] != rest[key] for key in first.keys() & rest.keys())
 
 
 def test_no_byte_of_a_newer_version_passes_for_the_old(tmp_path):

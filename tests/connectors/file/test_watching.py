@@ -276,7 +276,7 @@ CREATE TABLE entries (
 INSERT INTO epoch VALUES ('0a1b2c3d');
 INSERT INTO entries VALUES (
     7, CAST('{}/a' AS BLOB), CAST('null' AS BLOB), CAST('[2,1,1]' AS BLOB),
-    CAST('f1:lines:0:1b7e77b9131d:0:0:=:1:e8b7be43' AS BLOB), 0
+    CAST('f1:lines:0:1b7e77b9131d:0:0:=:1:ddeaa107' AS BLOB), 0
 );
 PRAGMA user_version = 1;
 """

@@ -11,7 +11,7 @@ from itertools import accumulate, pairwise
 from typing import Any, BinaryIO, NamedTuple
 
 from headrace import Batch, Operation
-from headrace_file.errors import Damaged
+from headrace_file.errors import Damaged, load
 from headrace_file.formats.base import Origin, origin_keys
 from headrace_file.formats.compression import Unpacking
 
@@ -68,6 +68,21 @@ def _vints(items: Column) -> Column:
     return [b"%d" % read_vint(io.BytesIO(item)) for item in items]
 
 
+def _unsnap(data: bytes) -> bytes:
+    """Hadoop frames Snappy as a length, and then sized pieces that add up to it; and so on."""
+    decompress = load("pyarrow", "parquet").decompress
+    stream, pieces = io.BytesIO(data), []
+    while total := stream.read(4):
+        left = int.from_bytes(total)
+        while left > 0:
+            piece = stream.read(int.from_bytes(stream.read(4)))
+            width = [byte < 128 for byte in piece[:5]].index(True) + 1
+            size = sum((byte & 127) << 7 * place for place, byte in enumerate(piece[:width]))
+            pieces.append(decompress(piece, size, "snappy", asbytes=True))
+            left -= size
+    return b"".join(pieces)
+
+
 _UNWRAPPERS: dict[str, Callable[[Column], Column]] = {
     "Text": _texts,
     "BooleanWritable": partial(_numbers, ">?"),
@@ -85,6 +100,7 @@ _INFLATERS: dict[str, Callable[[bytes], bytes]] = {
     "DeflateCodec": zlib.decompress,
     "GzipCodec": gzip.decompress,
     "BZip2Codec": bz2.decompress,
+    "SnappyCodec": _unsnap,
     "ZStandardCodec": lambda data: Unpacking("zstd", io.BytesIO(data)).read(-1),
 }
 

@@ -80,7 +80,7 @@ class Contents:
         # If this version is given up, the next begins where it began, and with the same keys.
         self.first_mark = mark or self._mark(self._identity, CAUGHT_UP, 0, 0)
         self.mark = self.first_mark
-        """How far the file has been read."""
+        """Once the file has been read: how far that is."""
 
     def read(self, skip: int, limit: Callable[[], int]) -> Iterator[Batch]:
         """Yields the records after that line or row. In place of positions they have its number.
@@ -112,9 +112,10 @@ class Contents:
             reader.skip_through(skip)
         while piece := reader.decode(limit(), final=True):
             assert reader.identity is not None
-            self.mark = self._mark(reader.identity, *reader.place)
             numbers: Any = piece.decoded.numbers
             yield piece.decoded.to_batch(numbers, reader.identity)
+        if reader.identity is not None:
+            self.mark = self._mark(reader.identity, *reader.place_at_end())
 
     def _text_reader(self) -> TextReader:
         config, origin = self._config, self._origin
