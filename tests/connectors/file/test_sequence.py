@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from headrace import Batch, Record, Reject
 from headrace_file.config import FileDestinationConfig
 from headrace_file.errors import Damaged
+from headrace_file.formats import sequence
 from headrace_file.formats.sequence import SequenceReader, pack_vint, read_vint
 from headrace_file.writing.sequence import SequenceEncoder
 from tests.connectors.file.places import on
@@ -134,7 +135,9 @@ def test_we_read_hadoops_and_resume_within_a_block(place):
 )
 def test_what_is_written_is_read(batches, mode, block):
     data = encoded(batches, **{"path.compression": mode, "path.blockSize": str(block)})
-    assert decoded(data) == [pair for pairs in batches for pair in pairs]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sequence, "_BLOCK_BYTES", block // 10 + 1)
+        assert decoded(data) == [pair for pairs in batches for pair in pairs]
 
 
 @settings(max_examples=40)
