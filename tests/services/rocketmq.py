@@ -13,6 +13,13 @@ VERSION = "5.5.1"
 ACCESS_KEY, SECRET_KEY = "tester", "correct-horse"
 LOCK_SECONDS = 6
 """How long a queue's lock lasts, in place of a minute."""
+QUICK_START = (
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UnlockDiagnosticVMOptions",
+    "-XX:-BytecodeVerificationRemote",
+    "-Dfastjson2.creator=reflect",
+)
+"""Options that halve the cost of starting a JVM."""
 
 _AUTHENTICATION = "org.apache.rocketmq.auth.authentication.provider"
 WITH_LOGIN = {
@@ -40,7 +47,7 @@ class NameServer(Service):
         self.address = f"127.0.0.1:{self._port}"
         properties = {"bindAddress": "127.0.0.1", "listenPort": self._port}
         config = write_properties(folder / "server.properties", properties)
-        command = [*java(self.install(), "96m", for_speed=False), *_homed(folder)]
+        command = [*java(self.install(), "96m", for_speed=True), *QUICK_START, *_homed(folder)]
         return [*command, "org.apache.rocketmq.namesrv.NamesrvStartup", "-c", config]
 
     def is_ready(self) -> bool:
@@ -87,7 +94,7 @@ class RocketMQ(Service):
             **self._properties,
         }
         config = write_properties(folder / "server.properties", properties)
-        options = java(self.install(), "1g", self.for_speed)[1:-2]
+        options = ["-Xmx1g", "-XX:+UseParallelGC", *(() if self.for_speed else QUICK_START)]
         lock = f"-Drocketmq.broker.rebalance.lockMaxLiveTime={LOCK_SECONDS * 1000}"
         launcher = Path(__file__).with_name("rocketmq_broker.py")
         return [sys.executable, launcher, self.install(), config, *options, *_homed(folder), lock]

@@ -21,7 +21,7 @@ from headrace.jvm.columns import Column, given, method
 from headrace.jvm.machine import java
 from headrace.testing import eventually
 from headrace_rocketmq.client import LIBRARIES, protocol, rocketmq
-from tests.services.rocketmq import ACCESS_KEY, SECRET_KEY
+from tests.services.rocketmq import ACCESS_KEY, QUICK_START, SECRET_KEY
 
 _TIMEOUT_MS = 30_000
 _MESSAGE = "org.apache.rocketmq.common.message.MessageExt"
@@ -38,7 +38,7 @@ class Message(NamedTuple):
 
 class Tool:
     def __init__(self, address: str) -> None:
-        machine.start(JvmConfig.parse({}), LIBRARIES, "-XX:TieredStopAtLevel=1")
+        machine.start(JvmConfig.parse({}), LIBRARIES, *QUICK_START)
         keys = rocketmq("acl.common.SessionCredentials")(ACCESS_KEY, SECRET_KEY)
         login = rocketmq("acl.common.AclClientRPCHook")(keys)
         self._producer = rocketmq("client.producer.DefaultMQProducer")("tool", login)
@@ -60,7 +60,9 @@ class Tool:
         return name
 
     def delete_topic(self, topic: str) -> None:
-        self._api.deleteTopicInBroker(self._address("first"), topic, _TIMEOUT_MS)
+        # Having deleted it, a broker without a timer wheel fails to clean that up.
+        with contextlib.suppress(rocketmq("client.exception.MQClientException")):
+            self._api.deleteTopicInBroker(self._address("first"), topic, _TIMEOUT_MS)
 
     def send(self, topic: str, messages: Sequence[Message | bytes]) -> None:
         """In batches, which unlike single sends can hold an empty body."""
@@ -118,8 +120,9 @@ class Tool:
 
     def reset(self, topic: str, group: str, offset: int) -> None:
         """As `mqadmin resetOffsetByTime` does, for the first queue."""
+        place = JLong(0), JInt(0), java("java.lang.Long")(offset)
         address = self._address("first")
-        self._api.invokeBrokerToResetOffset(address, topic, group, 0, 0, JLong(offset), _TIMEOUT_MS)
+        self._api.invokeBrokerToResetOffset(address, topic, group, *place, JLong(_TIMEOUT_MS))
 
     def has_producer(self, group: str) -> bool:
         with contextlib.suppress(rocketmq("client.exception.MQBrokerException")):
@@ -175,7 +178,7 @@ def _column(getter: str, *names: str) -> Column:
 _tool_at = cache(Tool)
 
 
-def _call(address: str, name: str, *arguments: Any, **more: Any) -> Any:
+def _call(address: str, name: str, /, *arguments: Any, **more: Any) -> Any:
     try:
         return getattr(_tool_at(address), name)(*arguments, **more)
     except Exception as error:  # Java's cannot leave the process

@@ -5,6 +5,7 @@ commits after a rebalance, so they are not used.
 """
 
 import contextlib
+import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -48,7 +49,7 @@ def protocol(name: str, **fields: object) -> Any:
 
 
 def reserved_properties() -> frozenset[str]:
-    """The names that mean something to a broker. Only these others are the user's."""
+    """The names that mean something to a broker."""
     known = map(str, rocketmq("common.message.MessageConst").STRING_HASH_SET)
     return frozenset((*known, "INNER_MULTI_DISPATCH", "INNER_NUM", "INNER_BASE", "__LITE_TOPIC"))
 
@@ -144,7 +145,8 @@ class Client:
         self.timeout_ms = _PARTING_MS
 
     def close(self) -> None:
-        self.api.shutdown()
+        """The connections close at once, but one of the client's threads takes seconds to end."""
+        threading.Thread(target=self.api.shutdown, daemon=True).start()
 
     def _look_up(self, topic: str) -> Any:
         """After a failure, the client turns to the next name server."""

@@ -4,7 +4,7 @@ import uuid
 import pytest
 
 from headrace.testing import RunningDestination, RunningSource
-from tests.services.rocketmq import RocketMQ
+from tests.services.rocketmq import QUICK_START, RocketMQ
 from tests.services.rocketmq_client import tool_for
 from tests.support.plugins import as_text, builtin
 
@@ -40,7 +40,7 @@ def group():
 
 @pytest.fixture
 def connection(broker):
-    return {"nameserver.address": broker.address, "jvm.options": "-XX:TieredStopAtLevel=1"}
+    return {"nameserver.address": broker.address, "jvm.options": " ".join(QUICK_START)}
 
 
 @pytest.fixture
