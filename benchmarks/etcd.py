@@ -7,18 +7,23 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import datasets, hosts
-from benchmarks.race import Finish, race
+from benchmarks.race import Contender, Finish, race
 from tests.services.etcd import PASSWORD, USER, Etcd
 
 RECORDS = 400_000
 WRITTEN_RECORDS = 100_000
 
 _PREFIX = "/orders/"
+_FROM_THE_START = {"snapshot": "false", "resumeReset": "OLDEST"}
+_KEY_AND_VALUE = {
+    "sdk.record.format": "template",
+    "sdk.record.format.options": "{{ .Key }} {{ .Payload.After }}",
+}
 
 
 class Output(Finish):
-    def __init__(self, lines: list[bytes]) -> None:
-        self._wanted = b"\n".join([*lines, b""])
+    def __init__(self, pairs: list[tuple[bytes, bytes]]) -> None:
+        self._wanted = b"".join(b"%b %b\n" % pair for pair in pairs)
 
     def prepare(self, folder: Path, total: int) -> None:
         super().prepare(folder, total)
@@ -65,20 +70,23 @@ def run(scratch: Path) -> None:
 
 
 def read(lines: list[bytes], scratch: Path) -> None:
-    file = "builtin:file", {"path": "out", "sdk.record.format": "payload"}
+    creates = [(b"%07d" % number, line) for number, line in enumerate(lines)]
+    updates = [(key, line.replace(b'"note":"', b'"note":"+')) for key, line in creates[::2]]
+    file = "builtin:file", {"path": "out", **_KEY_AND_VALUE}
+    history: list[tuple[bytes, bytes]] = []
     with Etcd(for_speed=True) as etcd:
-        etcd.write((b"%b%07d" % (_PREFIX.encode(), n), line) for n, line in enumerate(lines))
-        for title, mode, settings in (
-            ("etcd snapshot to a file", "snapshot", {}),
-            ("etcd changes to a file", "watch", {"snapshot": False, "resumeReset": "OLDEST"}),
+        for title, mode, changes, settings in (
+            ("etcd snapshot to a file", "snapshot", creates, {}),
+            ("etcd changes to a file", "watch", updates, _FROM_THE_START),
         ):
+            etcd.write((_PREFIX.encode() + key, value) for key, value in changes)
+            history += changes
+            source = _plugin(etcd, settings)
             contenders = {
-                "Headrace": partial(
-                    hosts.headrace, source=_plugin(etcd, settings), destination=file
-                ),
+                "Headrace": partial(hosts.headrace, source=source, destination=file),
                 "Bare loop": partial(_bare_reader, etcd, mode),
             }
-            race(title, len(lines), Output(lines), contenders, scratch)
+            race(title, len(history), Output(history), contenders, scratch)
 
 
 def write(lines: list[bytes], scratch: Path) -> None:
@@ -93,7 +101,7 @@ def write(lines: list[bytes], scratch: Path) -> None:
         def bare(mode: str, folder: Path) -> list[str]:
             return hosts.program("jsonl_to_etcd", path, *_arguments(keys.etcd), mode)
 
-        contenders = {
+        contenders: dict[str, Contender] = {
             "Headrace": headrace,
             "Bare guarded puts": partial(bare, "guard"),
             "Bare puts": partial(bare, "put"),
@@ -101,7 +109,7 @@ def write(lines: list[bytes], scratch: Path) -> None:
         race("JSON Lines to etcd", len(lines), keys, contenders, scratch)
 
 
-def _plugin(etcd: Etcd, settings: dict[str, object]) -> hosts.Connector:
+def _plugin(etcd: Etcd, settings: dict[str, str]) -> hosts.Connector:
     where = {"url": etcd.address, "namespace": _PREFIX, "user": USER, "password": PASSWORD}
     return "builtin:etcd", where | settings
 
@@ -111,4 +119,4 @@ def _arguments(etcd: Etcd) -> list[str]:
 
 
 def _bare_reader(etcd: Etcd, mode: str, folder: Path) -> list[str]:
-    return hosts.program("etcd_to_jsonl", *_arguments(etcd), mode)
+    return hosts.program("etcd_to_file", *_arguments(etcd), mode)

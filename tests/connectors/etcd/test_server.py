@@ -11,6 +11,7 @@ from headrace.client import PluginError
 from headrace.testing import eventually
 from headrace_etcd.config import EtcdSourceConfig
 from headrace_etcd.server import connect
+from headrace_etcd.source.columns import parse_events
 from headrace_etcd.source.watch import Watch
 from tests.connectors.etcd.namespace import Namespace, changes, numbered
 from tests.services.etcd import Etcd, encoded
@@ -34,7 +35,8 @@ def test_tokens_are_renewed_for_a_write_and_for_a_new_watch(space):
         assert destination.write([Record(b"", key=b"k", after=b"v")]) == [""]
         assert source.read(1)[0].key == b"k"
         with contextlib.closing(Watch.open(server, space.etcd.revision(), False)) as watch:
-            assert eventually(lambda: watch.take(0.1))[0].events[0].kv.value == b"v"
+            pairs, _ = parse_events(eventually(lambda: watch.take(0.1))[0].events)
+            assert pairs.values == [b"v"]
         assert server.with_token(lambda metadata: metadata) != stale
 
 

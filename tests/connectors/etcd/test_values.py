@@ -1,4 +1,4 @@
-"""What needs no server: settings, tokens, keys and merges."""
+"""What needs no server: settings, tokens, parsing, keys and merges."""
 
 import pytest
 from hypothesis import given
@@ -9,7 +9,9 @@ from headrace.cdc.place import Place
 from headrace_etcd.config import EtcdDestinationConfig, EtcdSourceConfig
 from headrace_etcd.destination.keys import Keys
 from headrace_etcd.destination.writes import Write, combine, overlay
+from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
 from headrace_etcd.server import key_range
+from headrace_etcd.source.columns import parse_events, parse_pairs
 from headrace_etcd.source.records import last_whole_revision, token_after, token_within
 from tests.support.docs import blocks
 
@@ -60,6 +62,26 @@ def test_tokens_rise_as_text_and_as_numbers(revision):
     tokens = [token_after(revision), token_within(revision + 1), token_after(revision + 1)]
     assert tokens == sorted(set(tokens)) == sorted(tokens, key=int)
     assert list(map(last_whole_revision, tokens)) == [revision, revision, revision + 1]
+
+
+PAIRS = st.builds(
+    pb.KeyValue,
+    key=st.binary(min_size=1, max_size=2),
+    mod_revision=st.integers(1, 2**63 - 1),
+    version=st.integers(0, 2),
+    value=st.binary(max_size=2),
+    lease=st.sampled_from([0, -1, 2**62]),
+)
+
+
+@given(st.lists(st.builds(pb.Event, kv=PAIRS, prev_kv=st.none() | PAIRS), min_size=1, max_size=4))
+def test_columns_equal_the_messages_read_one_by_one(events):
+    pairs, befores = parse_events([event.SerializeToString() for event in events])
+    assert list(zip(*pairs, strict=True)) == [
+        (e.kv.key, e.kv.mod_revision, e.kv.version, e.kv.value, e.kv.lease) for e in events
+    ]
+    assert befores == [e.prev_kv.value if e.HasField("prev_kv") else None for e in events]
+    assert parse_pairs([event.kv.SerializeToString() for event in events]) == pairs
 
 
 def test_stored_positions():

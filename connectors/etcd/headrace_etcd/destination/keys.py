@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from headrace import Batch, Operation, Record, Reject, Rows, Template
-from headrace.changes import BadRecord, resolve_keys
+from headrace.changes import BadRecord, is_full_image, resolve_keys
 from headrace.columns import is_blank
 from headrace.formats.records import spell_data
 from headrace.record import Data
@@ -102,10 +102,12 @@ def _render(
 
 
 def _as_it_was(record: Record, old_key: Data) -> Record:
+    """Where `before` is only a part of the old state, the rest has not changed."""
     record.key = old_key or record.key
     before, after = as_fields(record.before), as_fields(record.after)
-    if after is not None and (before is not None or isinstance(old_key, dict)):
-        record.after = after | (as_fields(old_key) or {}) | (before or {})
-    elif record.before is not None:
+    is_whole = record.before is not None and (before is None or is_full_image(record.metadata))
+    if is_whole or after is None:
         record.after = record.before
+    elif before or old_key:
+        record.after = after | (as_fields(old_key) or {}) | (before or {})
     return record

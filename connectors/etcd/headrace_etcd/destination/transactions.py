@@ -49,7 +49,8 @@ class Transactions:
         for key in keys:
             request.success.add().request_range.key = key
         results = self._server.txn(request).responses
-        return {pair.key: pair for result in results for pair in result.response_range.kvs}
+        pairs = (pb.KeyValue.FromString(p) for result in results for p in result.response_range.kvs)
+        return {pair.key: pair for pair in pairs}
 
     def _groups(self, writes: Sequence[Write]) -> Iterator[Sequence[Write]]:
         start = total = 0
@@ -65,7 +66,7 @@ class Transactions:
     def _commit(self, writes: Sequence[Write]) -> dict[bytes, str]:
         """Halves a transaction that is refused, or that keeps meeting other writers."""
         try:
-            if any(self._attempt(writes) for _ in range(_CONFLICTS)):
+            if any(self._attempt(writes, self._keys_exist or n > 0) for n in range(_CONFLICTS)):
                 return {}
             if len(writes) == 1:
                 raise Retry("another client keeps changing a key while a record is merged into it")
@@ -81,10 +82,13 @@ class Transactions:
         half = len(writes) // 2
         return self._commit(writes[:half]) | self._commit(writes[half:])
 
-    def _attempt(self, writes: Sequence[Write]) -> bool:
+    def _attempt(self, writes: Sequence[Write], reads_first: bool) -> bool:
         """Returns False, with nothing written, if a key to merge into is not as expected."""
         merging = [write.key for write in writes if write.merges]
-        stored = self.read(merging) if merging and self._keys_exist else {}
+        stored = {}
+        if merging and reads_first:
+            stored = self.read(merging)
+            self._keys_exist = bool(stored)
         request = pb.TxnRequest()
         add_operation, add_comparison = request.success.add, request.compare.add
         for write in writes:
@@ -100,7 +104,4 @@ class Transactions:
                 comparison.mod_revision = pair.mod_revision if pair else 0
             put = add_operation().request_put
             put.key, put.value = key, value
-        succeeded = self._server.txn(request).succeeded
-        if merging:
-            self._keys_exist = bool(stored) or not succeeded
-        return succeeded
+        return self._server.txn(request).succeeded

@@ -5,13 +5,13 @@ part of 43 has been too. Its width is fixed, so it compares alike as a number an
 """
 
 from collections.abc import Sequence
-from operator import attrgetter
+from itertools import groupby, repeat
 
 from headrace import Batch, Operation
 from headrace.columns import MetadataColumns
 from headrace.record import COLLECTION, IMAGE
 from headrace_etcd.config import EtcdSourceConfig
-from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
+from headrace_etcd.source.columns import Pairs, parse_events, parse_pairs
 
 _BY_VERSION = {0: Operation.DELETE, 1: Operation.CREATE}
 
@@ -32,52 +32,57 @@ class Records:
     def __init__(self, config: EtcdSourceConfig) -> None:
         self._prefix, self._collection = config.namespace.encode(), config.collection
 
-    def of_keys(self, pairs: Sequence[pb.KeyValue]) -> Batch:
+    def of_keys(self, messages: Sequence[bytes]) -> Batch:
         """A record's position is its whole key."""
-        keys = [pair.key for pair in pairs]
-        revisions, versions = [p.mod_revision for p in pairs], [p.version for p in pairs]
+        pairs, count = parse_pairs(messages), len(messages)
         return Batch(
-            keys,
-            [Operation.SNAPSHOT] * len(keys),
-            self._metadata(pairs, revisions, versions),
-            self._without_prefix(keys),
-            [None] * len(keys),
-            [pair.value for pair in pairs],
+            pairs.keys,
+            [Operation.SNAPSHOT] * count,
+            self._metadata(pairs),
+            self._without_prefix(pairs.keys),
+            [None] * count,
+            pairs.values,
         )
 
-    def of_events(self, events: Sequence[pb.Event], next_revision: int) -> Batch:
+    def of_events(self, messages: Sequence[bytes], next_revision: int) -> Batch:
         """`next_revision` is that of the event which follows these, or 0 if theirs are whole."""
-        pairs = list(map(attrgetter("kv"), events))
-        revisions, versions = [p.mod_revision for p in pairs], [p.version for p in pairs]
-        within = {revision: token_within(revision) for revision in set(revisions)}
+        pairs, befores = parse_events(messages)
+        afters: Sequence[bytes | None] = pairs.values
+        if 0 in pairs.versions:
+            afters = [
+                v if version else None for v, version in zip(afters, pairs.versions, strict=True)
+            ]
         return Batch(
-            [
-                within[own] if own == following else token_after(own)
-                for own, following in zip(revisions, [*revisions[1:], next_revision], strict=True)
-            ],
-            [_BY_VERSION.get(version, Operation.UPDATE) for version in versions],
-            self._metadata(pairs, revisions, versions),
-            self._without_prefix([pair.key for pair in pairs]),
-            [e.prev_kv.value if e.HasField("prev_kv") else None for e in events],
-            [p.value if version else None for p, version in zip(pairs, versions, strict=True)],
+            _tokens(pairs.revisions, next_revision),
+            list(map(_BY_VERSION.get, pairs.versions, repeat(Operation.UPDATE))),
+            self._metadata(pairs),
+            self._without_prefix(pairs.keys),
+            befores,
+            afters,
         )
 
     def _without_prefix(self, keys: list[bytes]) -> list[bytes]:
-        start = len(self._prefix)
-        return [key[start:] for key in keys] if start else keys
+        return list(map(bytes.removeprefix, keys, repeat(self._prefix)))
 
-    def _metadata(
-        self, pairs: Sequence[pb.KeyValue], revisions: list[int], versions: list[int]
-    ) -> MetadataColumns:
+    def _metadata(self, pairs: Pairs) -> MetadataColumns:
         columns: dict[str, Sequence[str | None]] = {
-            COLLECTION: [self._collection] * len(pairs),
-            IMAGE: ["full"] * len(pairs),
-            "etcd.revision": _as_text(revisions),
-            "etcd.version": _as_text(versions),
+            COLLECTION: [self._collection] * len(pairs.keys),
+            IMAGE: ["full"] * len(pairs.keys),
+            "etcd.revision": _as_text(pairs.revisions),
+            "etcd.version": _as_text(pairs.versions),
         }
-        if any(leases := [pair.lease for pair in pairs]):
-            columns["etcd.lease"] = [str(lease) if lease else None for lease in leases]
+        if any(pairs.leases):
+            columns["etcd.lease"] = [str(lease) if lease else None for lease in pairs.leases]
         return MetadataColumns(columns)
+
+
+def _tokens(revisions: list[int], next_revision: int) -> list[bytes]:
+    tokens: list[bytes] = []
+    for revision, run in groupby(revisions):
+        tokens += [token_within(revision)] * len(list(run))
+        if revision != next_revision:
+            tokens[-1] = token_after(revision)
+    return tokens
 
 
 def _as_text(numbers: list[int]) -> list[str]:

@@ -18,7 +18,7 @@ class Pages:
         self._server, self._revision, self._most_keys = server, revision, most_keys
         self._keys = min(_FIRST_KEYS, most_keys)
 
-    def after(self, key: bytes | None, patience: float) -> Iterator[Sequence[pb.KeyValue]]:
+    def after(self, key: bytes | None, patience: float) -> Iterator[Sequence[bytes]]:
         """Fetches a page ahead. Yields an empty one whenever it has waited `patience` seconds."""
         fetcher = ThreadPoolExecutor(1)
         try:
@@ -28,7 +28,7 @@ class Pages:
                     yield ()
                 page = coming.result()
                 if page.more:
-                    coming = fetcher.submit(self._fetch, page.kvs[-1].key)
+                    coming = fetcher.submit(self._fetch, pb.KeyValue.FromString(page.kvs[-1]).key)
                 yield page.kvs
                 if not page.more:
                     return

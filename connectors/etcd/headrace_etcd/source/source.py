@@ -8,8 +8,8 @@ from headrace import Batch, Fatal
 from headrace.cdc import ChangeSource, Event, HistoryGone, Quiet, Start
 from headrace_etcd.config import EtcdSourceConfig
 from headrace_etcd.failures import Compacted, FutureRevision, TooLarge
-from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
 from headrace_etcd.server import Server, connect
+from headrace_etcd.source.columns import revision_of
 from headrace_etcd.source.records import Records, last_whole_revision, token_after
 from headrace_etcd.source.snapshot import Pages
 from headrace_etcd.source.watch import Watch
@@ -68,7 +68,7 @@ class EtcdSource(ChangeSource[EtcdSourceConfig]):
                     self._needs_fragments = True
 
     def _follow(self, watch: Watch, revision: int) -> Iterator[Event]:
-        events: list[pb.Event] = []
+        events: list[bytes] = []
         is_cut = False
         progress = latest = revision
         while True:
@@ -76,14 +76,15 @@ class EtcdSource(ChangeSource[EtcdSourceConfig]):
                 if not response.events:
                     progress = response.header.revision
                     continue
-                events += response.events
+                events += response.events[:]
                 is_cut = response.fragment
-            del events[: bisect.bisect(events, revision, key=_revision_of)]
+            if latest == revision:
+                del events[: bisect.bisect(events, revision, key=revision_of)]
             # After a fragment, only the next event tells whether the last ends its revision.
             ready = max(0, len(events) - is_cut)
-            latest = _revision_of(events[-1]) if events else latest
+            latest = revision_of(events[-1]) if events else latest
             for start, stop in self._spans(ready):
-                following = _revision_of(events[stop]) if stop < len(events) else 0
+                following = revision_of(events[stop]) if stop < len(events) else 0
                 yield self._records.of_events(events[start:stop], following)
             del events[:ready]
             if not ready:
@@ -102,10 +103,6 @@ class EtcdSource(ChangeSource[EtcdSourceConfig]):
         except Compacted:
             return False
         return True
-
-
-def _revision_of(event: pb.Event) -> int:
-    return event.kv.mod_revision
 
 
 @contextlib.contextmanager

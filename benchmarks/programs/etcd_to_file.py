@@ -1,6 +1,6 @@
-"""The bare loop: appends each page or watch response to the file `out`, and syncs it.
+"""The bare loop: appends keys and values to the file `out`, with a sync for each reply.
 
-Usage: etcd_to_jsonl.py ADDRESS USER PASSWORD PREFIX snapshot|watch
+Usage: etcd_to_file.py ADDRESS USER PASSWORD PREFIX snapshot|watch
 
 The snapshot fetches a page ahead. The watch replays all history, with earlier values.
 """
@@ -22,9 +22,10 @@ log_in = channel.unary_unary("/etcdserverpb.Auth/Authenticate")
 login = log_in(pb.AuthenticateRequest(name=user, password=password).SerializeToString())
 metadata = (("token", pb.AuthenticateResponse.FromString(login).token),)
 first, end = prefix.encode(), prefix.encode() + b"\xff"
+start = len(first)
 
 
-def snapshot() -> Iterator[list[bytes]]:
+def snapshot() -> Iterator[pb.KeyValueColumns]:
     fetch = channel.unary_unary(
         "/etcdserverpb.KV/Range", pb.RangeRequest.SerializeToString, pb.RangeResponse.FromString
     )
@@ -32,23 +33,24 @@ def snapshot() -> Iterator[list[bytes]]:
     page = fetch(request, metadata=metadata)
     request.revision = page.header.revision
     while page.more:
-        request.key = page.kvs[-1].key + b"\0"
+        request.key = pb.KeyValue.FromString(page.kvs[-1]).key + b"\0"
         coming = fetch.future(request, metadata=metadata)
-        yield [pair.value for pair in page.kvs]
+        yield pb.KeyValueColumns.FromString(b"".join(page.kvs))
         page = coming.result()
-    yield [pair.value for pair in page.kvs]
+    yield pb.KeyValueColumns.FromString(b"".join(page.kvs))
 
 
-def watch() -> Iterator[list[bytes]]:
+def watch() -> Iterator[pb.KeyValueColumns]:
     follow = channel.stream_stream(
         "/etcdserverpb.Watch/Watch", pb.WatchRequest.SerializeToString, pb.WatchResponse.FromString
     )
     create = pb.WatchCreateRequest(key=first, range_end=end, start_revision=1, prev_kv=True)
     for response in follow(iter([pb.WatchRequest(create_request=create)]), metadata=metadata):
-        yield [event.kv.value for event in response.events]
+        yield pb.EventColumns.FromString(b"".join(response.events)).kv
 
 
 with Path("out").open("ab", buffering=0) as file:
-    for values in snapshot() if mode == "snapshot" else watch():
-        file.write(b"\n".join([*values, b""]))
+    for pairs in snapshot() if mode == "snapshot" else watch():
+        rows = zip(pairs.key, pairs.value, strict=True)
+        file.write(b"".join([b"%b %b\n" % (key[start:], value) for key, value in rows]))
         os.fsync(file.fileno())
