@@ -1,0 +1,3 @@
+from headrace_redis import connector
+
+connector.serve()

@@ -1,0 +1,1 @@
+"""The destination: records become commands, which run as one transaction."""

@@ -1,0 +1,1 @@
+"""The source, with one reader for each mode."""
