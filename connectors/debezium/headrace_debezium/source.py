@@ -35,6 +35,10 @@ _FILTERS = [
 ]
 _ONLY_THE_STREAM = {"snapshot.mode": "no_data"}
 _ONLY_THE_ROWS = {"snapshot.mode": "initial_only", "include.schema.changes": "false"}
+_JVM_OPTIONS = (
+    "-Duser.timezone=UTC",
+    "-Dorg.slf4j.simpleLogger.log.io.debezium.pipeline.ErrorHandler=off",  # we report those errors
+)
 _LAST_ROW = b"end"
 _MARK_SECONDS = 3600
 
@@ -45,7 +49,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
 
     def connect(self) -> str:
         config = self.config
-        machine.start(config, config.libraries, "-Duser.timezone=UTC")
+        machine.start(config, config.libraries, *_JVM_OPTIONS)
         self._history = history.History(self.context.state_dir)
         self._properties = self._history.properties | properties(config, self.context.connector_id)
         with translated():

@@ -11,7 +11,7 @@ from typing import Any
 
 import jpype
 
-from headrace import ConfigError, Fatal
+from headrace import ConfigError, Fatal, Retry
 from headrace.jvm.columns import Column, method
 from headrace.jvm.machine import explain, java
 from headrace.suggest import did_you_mean
@@ -38,7 +38,8 @@ class Task(contextlib.AbstractContextManager["Task"]):
         """How many partitions the connector has asked about, once it has started."""
         self._properties = properties
         self._offsets = crossing.to_java(token)
-        self._task = self._transform = None
+        self._task: Any = None
+        self._transform: Column | None = None
         self._starting = _thread.submit(self._start, prepare)
         self._pending: Future[Any] | None = self._starting
 
@@ -86,6 +87,8 @@ class Task(contextlib.AbstractContextManager["Task"]):
     def _poll(self) -> Any:
         assert self._task
         events = self._task.poll()
+        if _has_lost_the_binlog():
+            raise Retry("the database has closed the connection")
         if events and self._transform:
             events = java("java.util.ArrayList")(self._transform.objects(events))
             events.removeAll(java("java.util.Collections").singleton(None))
@@ -132,6 +135,15 @@ def warn_of_misspellings(class_name: str, names: list[str]) -> None:
     for name in set(names).difference(known):
         if hint := did_you_mean(name, known, cutoff=0.93):
             log.warning('Debezium does not know the setting "%s"%s', name, hint)
+
+
+def _has_lost_the_binlog() -> bool:
+    """The binlog client fails in silence, and a minute later reconnects at a place of its own."""
+    beans = java("java.lang.management.ManagementFactory").getPlatformMBeanServer()
+    pattern = java("javax.management.ObjectName")("debezium.*:context=streaming,*")
+    names = beans.queryNames(pattern, None)
+    counts = (beans.getAttributes(name, ["NumberOfDisconnects"]) for name in names)
+    return any(attribute.getValue() for found in counts for attribute in found)
 
 
 def _connector(class_name: str) -> Any:

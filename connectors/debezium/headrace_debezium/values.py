@@ -59,7 +59,7 @@ def converter(schema: Any, column: str = "") -> Convert | None:
         return partial(convert_all, item)
     if kind == "STRUCT" and any((fields := field_converters(schema)).values()):
         return partial(convert_row, fields)
-    return {"BYTES": base64.b64decode, "FLOAT32": float, "FLOAT64": float}.get(kind)
+    return _BY_KIND.get(kind)
 
 
 def convert_row(fields: dict[str, Convert | None], row: dict[str, Any]) -> dict[str, Any]:
@@ -126,6 +126,7 @@ def _iso(parse: Convert, false_zone: str, text: str) -> Any:
         return text
 
 
+_BY_KIND: dict[str, Convert] = {"BYTES": base64.b64decode, "FLOAT32": float, "FLOAT64": float}
 _UNITS = {"": 10**3, "Micro": 10**6, "Nano": 10**9}
 _BY_NAME: dict[str, Convert] = {
     **{f"io.debezium.time.{name}Time": partial(_time, unit) for name, unit in _UNITS.items()},

@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+import sqlite3
 import time
 
 import psutil
@@ -112,7 +113,8 @@ def test_the_copy_ends_equal(request, workspace, seed, kind, server):
         assert sum(row[-1] is not None for row in wanted) > 10
 
         def copied():
-            return query(workspace.folder / "db", everything)
+            with contextlib.suppress(sqlite3.OperationalError):  # until the new column has come
+                return query(workspace.folder / "db", everything)
 
         with contextlib.suppress(AssertionError):
             eventually(

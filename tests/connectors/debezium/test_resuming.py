@@ -104,6 +104,23 @@ def test_history_that_is_gone(db):
     assert [(str(r.operation), r.key["id"]) for r in records] == [("snapshot", 1), ("snapshot", 2)]
 
 
+def test_an_idle_binlog_that_is_closed_is_read_on_at_once(maria):
+    maria("CREATE TABLE t (id int PRIMARY KEY)")
+    source = maria.source(NO_SNAPSHOT)
+    maria("INSERT INTO t VALUES (1)")
+    source.ack_through(source.read(1)[0].position)
+    for (reader,) in maria(
+        "SELECT id FROM information_schema.processlist WHERE command = 'Binlog Dump'"
+    ):
+        maria(f"KILL {reader}")
+    maria("INSERT INTO t VALUES (2)")
+    # The client's own keep-alive would take a minute.
+    records = eventually(
+        lambda: source.ack_through(source.last_position) or source.read_for(0.2), 45
+    )
+    assert ids(records) == [2]
+
+
 def test_a_table_that_is_added_gets_a_snapshot(pg):
     pg("CREATE TABLE a AS SELECT 1 id; CREATE SCHEMA s; CREATE TABLE s.b AS SELECT 2 id")
     source = pg.source({"table.include.list": "public.a"})
