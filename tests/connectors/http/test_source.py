@@ -56,7 +56,10 @@ def test_an_outage_is_outlasted_and_retry_after_is_kept(server, reading):
     api, times = Api(samples.rows(range(30))), []
     faults = {2: Raw([]), 3: Reply(500), 5: Reply(429, b"", {"Retry-After": "1.2"})}
     server.answer = lambda r: times.append(time.monotonic()) or faults.get(len(times)) or api(r)
-    records = reading(PAGINATIONS["cursor"] | {"requestRetries": 0}).read(30)
+    source, records = reading(PAGINATIONS["cursor"] | {"requestRetries": 0}), []
+    for _ in range(3):  # it reconnects once all is acked
+        records += source.read(10)
+        source.ack_through(records[-1].position)
     assert [record.after["id"] for record in records] == list(range(30))
     assert times[5] - times[4] >= 1.2
 
