@@ -9,10 +9,13 @@ Work goes in batches, and nothing is completed before what it became is synced.
 import os
 import sys
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from queue import Queue
 from typing import Any
 
+import jpype
 import msgspec
 
 from headrace.folder import sync
@@ -33,6 +36,7 @@ def connect(uri: str, broker: list[str]) -> tuple[Any, Any]:
     config = JvmConfig(jvm_dependencies=broker[0].split(",") if broker else [])
     start(config, LIBRARIES, "-Dactivemq.idgenerator.localport=1")
     context = java("org.apache.camel.impl.DefaultCamelContext")()
+    context.setStreamCaching(java("java.lang.Boolean").FALSE)
     if broker:
         factory = java("org.apache.activemq.ActiveMQConnectionFactory")(*broker[2:], broker[1])
         cached = java("org.springframework.jms.connection.CachingConnectionFactory")(factory)
@@ -43,9 +47,9 @@ def connect(uri: str, broker: list[str]) -> tuple[Any, Any]:
 
 def from_queue(endpoint: Any) -> Batches:
     connection = endpoint.getConnectionFactory().getTargetConnectionFactory().createConnection()
+    connection.start()
     session = connection.createSession(False, java("jakarta.jms.Session").CLIENT_ACKNOWLEDGE)
     consumer = session.createConsumer(session.createQueue(endpoint.getDestinationName()))
-    connection.start()
     kinds = "jakarta.jms.Message", "jakarta.jms.Session"
     create = method("org.apache.camel.component.jms.JmsEndpoint", "createExchange", *kinds)
     exchange = Column(given(create.bindTo(endpoint), session))
@@ -58,12 +62,25 @@ def from_queue(endpoint: Any) -> Batches:
 
 
 def from_folder(context: Any, endpoint: Any) -> Batches:
-    consumer = context.createConsumerTemplate()
+    """Camel's ConsumerTemplate is several times slower than a route, and ignores `sortBy`."""
+    arrived: Queue[tuple[Any, Any]] = Queue(BATCH)
+
+    def hold(exchange: Any, callback: Any) -> bool:
+        arrived.put((exchange, callback))
+        return False
+
+    def complete(callbacks: tuple[Any, ...]) -> None:
+        for callback in callbacks:
+            callback.done(False)
+
+    processor = jpype.JProxy("org.apache.camel.AsyncProcessor", {"process": hold})
+    route = java("org.apache.camel.model.RouteDefinition")().from_(endpoint)
+    route.process(jpype.JObject(processor, "org.apache.camel.Processor"))
+    context.addRouteDefinition(route)
     while True:
-        held = [consumer.receive(endpoint)]
-        while len(held) < BATCH and (exchange := consumer.receive(endpoint, 1)) is not None:
-            held.append(exchange)
-        yield java("java.util.ArrayList")(held), lambda: list(map(consumer.doneUoW, held))  # noqa: B023
+        held = [arrived.get() for _ in range(max(1, arrived.qsize()))]
+        exchanges, callbacks = zip(*held, strict=True)
+        yield java("java.util.ArrayList")(exchanges), partial(complete, callbacks)
 
 
 def read(uri: str, *broker: str) -> None:

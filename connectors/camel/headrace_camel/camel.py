@@ -32,6 +32,12 @@ LIBRARIES = Libraries(
 )
 # Without this, ActiveMQ's client listens on every interface for a moment, to make up an id.
 _JVM_OPTIONS = ["-Dactivemq.idgenerator.localport=1"]
+# Left to themselves, these components trust any peer.
+_VERIFYING = {
+    "sftp": {"strictHostKeyChecking": "yes"},
+    "netty": {"hostnameVerification": "true"},
+    "netty-http": {"hostnameVerification": "true"},
+}
 _STOP_SECONDS = 1.0
 _NEVER = 10**8
 
@@ -54,10 +60,11 @@ class Camel:
 
     def start(self, defaults: Mapping[str, str], attach: Callable[[Any], T]) -> T:
         """Makes the endpoint, with options that the URI does not set, and calls `attach` on it."""
+        scheme = self._config.uri.scheme
         try:
             self.context.start()
             self._prepare_component()
-            uri = self._config.uri.with_defaults(defaults)
+            uri = self._config.uri.with_defaults({**defaults, **_VERIFYING.get(scheme, {})})
             return self.call(lambda: attach(self.context.getEndpoint(uri)))
         except jpype.JException as error:
             if is_outage(error):
@@ -82,6 +89,11 @@ class Camel:
         stopping.join(_STOP_SECONDS * patient)
 
     def _stop(self) -> None:
+        self._close_all()  # which ends a call that hangs
+        self._thread.shutdown()
+        self._close_all()  # what that call still opened
+
+    def _close_all(self) -> None:
         for close in (*self.closers, self.context.stop):
             try:
                 close()

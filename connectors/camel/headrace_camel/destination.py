@@ -1,8 +1,8 @@
 """The destination: one exchange for each record, in order."""
 
-import contextlib
 import logging
-from collections.abc import Sequence
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -56,9 +56,9 @@ class CamelDestination(Destination[CamelDestinationConfig]):
             )
         except Retry as outage:
             progress.abandoned, written = True, progress.finished
-            self._sync(progress.files[:])
+            _sync(progress.files[:])
             raise Retry(str(outage), written=written) from None
-        self._sync(progress.files)
+        _sync(progress.files)
         if progress.rejection:
             raise Reject({progress.finished: progress.rejection}, written=progress.finished)
 
@@ -121,16 +121,23 @@ class CamelDestination(Destination[CamelDestinationConfig]):
                 progress.files.append(message.getHeader("CamelFileNameProduced"))
             progress.finished += 1
 
-    def _sync(self, produced: list[Any]) -> None:
-        """Camel's `forceWrites` syncs nothing."""
-        files = {Path(str(name)).absolute() for name in produced if name is not None}
-        folders = {
-            folder for parent in {f.parent for f in files} for folder in (parent, *parent.parents)
-        }
-        try:
-            for path in (*files, *folders):
-                # A reader may have taken the file already, and a folder above ours be closed to us.
-                with contextlib.suppress(FileNotFoundError, PermissionError):
-                    sync(path)
-        except OSError as error:
-            raise Retry(f"the files cannot be synced: {error.strerror}") from None
+
+def _sync(produced: list[Any]) -> None:
+    """Camel's `forceWrites` syncs nothing."""
+    files = {Path(str(name)).absolute() for name in produced if name is not None}
+    folders = {folder for parent in {file.parent for file in files} for folder in _chain(parent)}
+    try:
+        for path in (*files, *folders):
+            sync(path)
+    except (FileNotFoundError, PermissionError):  # taken by a reader already, or closed to us
+        os.sync()
+    except OSError as error:
+        raise Retry(f"the files cannot be synced: {error.strerror}") from None
+
+
+def _chain(folder: Path) -> Iterator[Path]:
+    """The folder and those above it on its file system, since Camel may have made any of them."""
+    for above in (folder, *folder.parents):
+        yield above
+        if os.path.ismount(above):
+            return

@@ -4,7 +4,6 @@ Camel's consumer acknowledges a message when its route returns, so it could safe
 flight. Camel still supplies the connection and the destination, and maps the messages.
 """
 
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,7 +17,7 @@ from headrace_camel.camel import Camel
 from headrace_camel.config import CamelSourceConfig
 from headrace_camel.messages import Messages
 
-_MOST_HELD = 10_000
+_MOST_HELD = 2000  # ActiveMQ slows down as more are unacknowledged
 _MOST_HELD_BYTES = 32 * 2**20
 _MOST_AT_ONCE = 1000
 _OPTIONS = (
@@ -64,13 +63,10 @@ class JmsIntake:
     def take(self, limit: int, timeout: float) -> tuple[Any, Sequence[Data]]:
         room = min(limit, _MOST_AT_ONCE, _MOST_HELD - self._count)
         if room <= 0 or self._bytes >= _MOST_HELD_BYTES:
-            time.sleep(min(timeout, 0.001))
             return None, []
         self._has_unsent = True
         try:
-            # Acks come between reads, so a read does not linger while some are due.
-            wait = min(timeout, 0.005) if self._unacked else timeout
-            exchanges, bodies = self._camel.call(lambda: self._receive(room, wait))
+            exchanges, bodies = self._camel.call(lambda: self._receive(room, timeout))
         except jpype.JException as error:
             raise Retry(explain(error)) from None
         self._has_unsent = False
@@ -89,7 +85,10 @@ class JmsIntake:
                 raise Retry(explain(error)) from None
 
     def _receive(self, room: int, wait: float) -> tuple[Any, Sequence[Data]]:
-        first = self._consumer.receive(max(1, int(wait * 1000)))  # with 0 it would never return
+        milliseconds = int(wait * 1000)  # with 0, `receive` would never return
+        first = (
+            self._consumer.receive(milliseconds) if milliseconds else self._consumer.receiveNoWait()
+        )
         if first is None:
             return None, []
         received = java("java.util.ArrayList")()
@@ -130,6 +129,7 @@ def _subscribe(camel: Camel, endpoint: Any) -> tuple[Any, Any]:
     camel.closers.append(connection.close)
     if endpoint.getClientId() is not None:
         connection.setClientID(endpoint.getClientId())
+    connection.start()
     session = connection.createSession(False, java("jakarta.jms.Session").CLIENT_ACKNOWLEDGE)
     resolver = endpoint.getDestinationResolver()
     if resolver is None:
@@ -140,5 +140,4 @@ def _subscribe(camel: Camel, endpoint: Any) -> tuple[Any, Any]:
         consumer = session.createDurableSubscriber(destination, subscription, selector, False)
     else:
         consumer = session.createConsumer(destination, selector)
-    connection.start()
     return session, consumer

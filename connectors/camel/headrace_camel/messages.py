@@ -18,6 +18,7 @@ from headrace_camel.headers import BINARY, TEXT
 
 _MESSAGE = "org.apache.camel.Message"
 _BYTES, _STRING = "[B", "java.lang.String"
+_BYTES_AS_TEXT = "[B@"
 _FROM_TEXT: dict[str, Any] = {
     "java.math.BigDecimal": Decimal,
     "java.math.BigInteger": int,
@@ -32,17 +33,16 @@ class Messages:
 
     def __init__(self, skipped_headers: Collection[str], most_bytes: int) -> None:
         self._skipped = {name.lower() for name in skipped_headers}
-        self._most_bytes = most_bytes
+        self.most_bytes = most_bytes
         message = method("org.apache.camel.Exchange", "getMessage")
         headers = message, method(_MESSAGE, "getHeaders")
         kind = method("java.lang.Object", "getClass"), method("java.lang.Class", "getName")
-        value = method("java.util.Map$Entry", "getValue")
         self._body = Column(message, method(_MESSAGE, "getBody"))
         self._body_kind = Column(message, method(_MESSAGE, "getBody"), *kind)
         self._header_count = Column(*headers, method("java.util.Map", "size"))
         self._entries = Column(*headers, method("java.util.Map", "entrySet"))
         self._name = Column(method("java.util.Map$Entry", "getKey"))
-        self._value, self._value_kind = Column(value), Column(value, *kind)
+        self._value = Column(method("java.util.Map$Entry", "getValue"))
 
     def bodies(self, exchanges: Any) -> Sequence[Data]:
         kinds = set(self._body_kind.texts(exchanges))
@@ -57,34 +57,35 @@ class Messages:
         body = exchange.getMessage().getBody()
         if body is None:
             return None
+        if isinstance(body, java("byte[]")):
+            return bytes(body)
         if isinstance(body, java("java.util.Map")):
             return {str(name): _value_of(value) for name, value in body.items()}
         if isinstance(body, java("java.util.Collection")):
             return to_json(_value_of(body))
-        if isinstance(body, java("byte[]")):
-            return bytes(body)
         if isinstance(body, java("java.lang.CharSequence") | java("java.lang.Number")):
             return str(body.toString()).encode()
         with exchange.getMessage().getMandatoryBody(java("java.io.InputStream")) as stream:
-            return bytes(stream.readNBytes(self._most_bytes + 1))
+            return bytes(stream.readNBytes(self.most_bytes + 1))
 
     def metadata(self, exchanges: Any) -> dict[str, Sequence[str | None]]:
         """By column."""
         entries = self._entries.flattened(exchanges)
         counts = self._header_count.numbers(exchanges)
         names, texts = self._name.texts(entries), self._value.texts(entries)
-        kinds, width = self._value_kind.texts(entries), counts[0]
+        width = counts[0]
         alike = set(counts) == {width} and names == names[:width] * len(counts)
-        if alike and _BYTES not in kinds:
+        if alike and _BYTES_AS_TEXT not in "".join(filter(None, texts)):
             columns = {f"{TEXT}{name}": texts[at::width] for at, name in enumerate(names[:width])}
         else:
             columns = {}
             owners = chain.from_iterable(map(repeat, range(len(counts)), counts))
             for at, (owner, name, text) in enumerate(zip(owners, names, texts, strict=True)):
                 item = f"{TEXT}{name}"
-                if kinds[at] == _BYTES:
-                    item = f"{BINARY}{name}"
-                    text = base64.b64encode(bytes(entries.get(at).getValue())).decode()
+                if text and text.startswith(_BYTES_AS_TEXT):
+                    value = entries.get(at).getValue()
+                    if isinstance(value, java("byte[]")):
+                        item, text = f"{BINARY}{name}", base64.b64encode(bytes(value)).decode()
                 if item not in columns:
                     columns[item] = [None] * len(counts)
                 columns[item][owner] = text

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import jpype
 
+from headrace.jvm.columns import Column, given, method
 from headrace.jvm.machine import explain, java
 from headrace.record import Data
 from headrace.values import to_json
@@ -36,12 +37,20 @@ class RouteIntake:
         self._arrived: deque[_Held] = deque()
         self._unacked: deque[_Held] = deque()
         self._count = self._bytes = 0
+        self._pattern = Column(method("org.apache.camel.Exchange", "getPattern"))
+        done = java("org.apache.camel.AsyncCallback").class_.getMethod("done", jpype.JBoolean)
+        done = java("java.lang.invoke.MethodHandles").publicLookup().unreflect(done)
+        self._finish = Column(given(done, java("java.lang.Boolean").FALSE))
         self._processor = jpype.JProxy(
             "org.apache.camel.AsyncProcessor",
             # A route calls only the form with a callback.
             {"process": self._hold, "processAsync": self._hold},
         )
         route = java("org.apache.camel.model.RouteDefinition")().from_(endpoint)
+        if endpoint.getEndpointUri().startsWith("file:"):  # quicker than reading it from Python
+            fits = f"${{header.CamelFileLength}} <= {messages.most_bytes}"
+            predicate = java("org.apache.camel.builder.Builder").simple(fits)
+            route.filter(predicate).convertBodyTo(java("byte[]"))
         route.process(jpype.JObject(self._processor, "org.apache.camel.Processor"))
         camel.context.addRouteDefinition(route)
 
@@ -53,17 +62,18 @@ class RouteIntake:
         with self._changed:
             self._changed.wait_for(lambda: self._arrived, timeout)
             taken = [self._arrived.popleft() for _ in range(min(limit, len(self._arrived)))]
+        if not taken:
+            return None, []
         self._unacked += taken
-        exchanges = java("org.apache.camel.Exchange")[:]([held.exchange for held in taken])
-        return java("java.util.Arrays").asList(exchanges), [held.body for held in taken]
+        return _exchanges_of(taken), [held.body for held in taken]
 
     def complete(self, count: int) -> None:
         done = [self._unacked.popleft() for _ in range(count)]
-        for held in done:
-            if held.exchange.getPattern().isOutCapable():  # or the reply would echo the request
+        for held, pattern in zip(done, self._pattern.texts(_exchanges_of(done)), strict=True):
+            if pattern == "InOut":  # or the reply would echo the request
                 held.exchange.getMessage().removeHeaders("*")
                 held.exchange.getMessage().setBody("")
-            held.callback.done(False)
+        self._finish.objects(_list_of([held.callback for held in done]))
         with self._changed:
             self._count -= count
             self._bytes -= sum(held.size for held in done)
@@ -88,3 +98,11 @@ class RouteIntake:
             self._arrived.append(_Held(exchange, callback, body, size))
             self._changed.notify_all()
         return False
+
+
+def _exchanges_of(many: list[_Held]) -> Any:
+    return _list_of([held.exchange for held in many])
+
+
+def _list_of(items: list[Any]) -> Any:
+    return java("java.util.Arrays").asList(java("java.lang.Object")[:](items))

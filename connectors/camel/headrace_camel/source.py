@@ -1,6 +1,7 @@
 """The source: each exchange becomes a record, and is completed when that is acked."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from headrace_camel.messages import Messages
 from headrace_camel.route import RouteIntake
 
 _KEYS = (f"{TEXT}CamelFileName", f"{TEXT}JMSMessageID")
+_GLANCE_SECONDS = 0.005
 _OLDEST_FIRST = {"sortBy": "file:modified;file:name", "eagerMaxMessagesPerPoll": "false"}
 # Camel's default would read a file that is half written.
 _SETTLED = {
@@ -38,6 +40,7 @@ class CamelSource(Source[CamelSourceConfig]):
             advice = "to start afresh, give the connector a new id"
             raise Fatal(f"the stored position is not that of a Camel {scheme}: source; {advice}")
         self._prefix, self._count = kind + f"{secrets.token_hex(6)}:".encode(), 0
+        self._acked = 0
         self._camel = Camel(config)
         if self._camel.manual.get("component", {}).get("producerOnly"):
             hint = "; netty-http: takes requests" if scheme in ("http", "https") else ""
@@ -46,8 +49,7 @@ class CamelSource(Source[CamelSourceConfig]):
         self._intake = self._camel.start(self._defaults(), self._attach)
 
     def read(self, limit: int, timeout: float) -> Sequence[Record]:
-        assert self._intake
-        exchanges, bodies = self._intake.take(limit, timeout)
+        exchanges, bodies = self._take(limit, timeout)
         if not (count := len(bodies)):
             return []
         metadata = self._messages.metadata(exchanges)
@@ -62,12 +64,24 @@ class CamelSource(Source[CamelSourceConfig]):
 
     def ack(self, positions: Sequence[bytes]) -> None:
         assert self._intake
+        self._acked += len(positions)
         self._intake.complete(len(positions))
 
     def teardown(self) -> None:
         if self._camel:
             self._camel.close(patient=not self._intake or self._intake.is_idle)
         self._camel = self._intake = None
+
+    def _take(self, limit: int, timeout: float) -> tuple[Any, Sequence[Data]]:
+        """The next exchange may have to wait for an ack, so acks are taken in meanwhile."""
+        assert self._intake
+        deadline = time.monotonic() + timeout
+        while self._acked < self._count:
+            exchanges, bodies = self._intake.take(limit, 0)
+            if bodies or time.monotonic() >= deadline:
+                return exchanges, bodies
+            self.outlet.wait_for_acks(_GLANCE_SECONDS)
+        return self._intake.take(limit, max(0, deadline - time.monotonic()))
 
     def _defaults(self) -> dict[str, str]:
         uri = self.config.uri

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import unquote, unquote_plus
 
-SECRET_NAME = r"(?i)pass|pwd|secret|token|key$|credential|authorization|signature|sig$|jaas"
+SECRET_NAME = r"(?i)pass(?!ive)|pwd|secret|token|key$|credential|authorization|signature|sig$|jaas"
 
 _SCHEME = re.compile(r"([a-zA-Z][a-zA-Z0-9+.-]*):\S.*", re.DOTALL)
 # Camel takes what is inside RAW(...) or RAW{...} as it is, ampersands too.
@@ -53,5 +53,5 @@ def passwords_in(text: str) -> Iterator[str]:
                 option := _OPTION.match(spelling, name.start())
             ):
                 found += [*option.groups("")[1:], (option[4] or "").partition(";")[0]]
-        for password in filter(None, found):
+        for password in set(found) - {"", "true", "false"}:
             yield from (password, unquote(password), unquote_plus(password))

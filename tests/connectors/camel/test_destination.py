@@ -92,16 +92,16 @@ def test_a_broker_that_is_not_there_is_an_outage(activemq, workspace):
 
 def test_jms_to_jms_loses_nothing_through_kills(own_activemq, workspace):
     broker, inbox, outbox = own_activemq, stomp.new_name(), stomp.new_name()
-    bodies = [f"ž{number}" for number in range(15_000)]
+    bodies = [f"ž{number}" for number in range(6000)]
     stomp.put(broker, inbox, bodies, {"colour": "red", "correlation-id": "c1"})
     target = broker.settings(f"jms:{outbox}?jmsMessageType=Text") | PAYLOAD
     reader = source("builtin:camel", **broker.settings(f"jms:{inbox}"), **QUICK)
     workspace.write(pipeline(reader, destination("builtin:camel", **target, **QUICK)))
     host = workspace.start()
-    eventually(lambda: broker.size(outbox) > 1000, 120)
+    eventually(lambda: broker.size(outbox) > 300, 120)
     host.end()
     host, before = workspace.start(), broker.size(outbox)
-    eventually(lambda: broker.size(outbox) > before + 1000, 120)
+    eventually(lambda: broker.size(outbox) > before + 300, 120)
     broker.restart()
     eventually(lambda: broker.size(inbox) == 0, 120)
     host.terminate()

@@ -91,6 +91,7 @@ def test_a_jms_message_is_delivered_again_until_it_is_acked(activemq):
         assert (text.after, data.after) == ("žluť".encode(), b"\0\xff")
         assert text.metadata["camel.header.colour"] == "red"
         assert text.metadata["camel.header.JMSCorrelationID"] == "c1"
+        assert text.metadata["camel.binaryHeader.JMSCorrelationIDAsBytes"] == "YzE="
         running.ack_through(text.position)
         running.read_for(0.2)
         running.kill()
@@ -106,12 +107,12 @@ def test_a_jms_message_is_delivered_again_until_it_is_acked(activemq):
 
 
 def test_a_durable_subscription_is_read_past_the_window(activemq):
-    topic, bodies = stomp.new_name(), [b"%d" % number for number in range(10_500)]
+    topic, bodies = stomp.new_name(), [b"%d" % number for number in range(2500)]
     route = f"jms:topic:{topic}?clientId={topic}&durableSubscriptionName=s"
     with reading(activemq.settings(route)) as running:
         running.start()
         stomp.put(activemq, topic, bodies, kind="topic")
-        records = running.read(10_000)
+        records = running.read(2000)
         assert not running.read_for(0.2)
         running.ack_through(records[-1].position)
         assert [record.after for record in records + running.read(500)] == bodies
