@@ -1,0 +1,3 @@
+from headrace_mail import connector
+
+connector.serve()

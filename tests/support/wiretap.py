@@ -1,0 +1,55 @@
+"""A TCP proxy on loopback that can stop passing bytes on, as a broken network does."""
+
+import contextlib
+import socket
+import socketserver
+import threading
+
+
+class Wiretap(socketserver.ThreadingTCPServer):
+    """`on_request(data)` sees what clients send, and may return "hold", "cut" or "no answer".
+
+    With "hold" the data and all that follows it is dropped. "cut" closes the connection in its
+    place, and "no answer" closes it in place of the answer.
+    """
+
+    daemon_threads = True
+
+    def __init__(self, port):
+        super().__init__(("127.0.0.1", 0), None)
+        self.port, self._target = self.server_address[1], ("127.0.0.1", port)
+        self.on_request = lambda data: None
+        self._links = []
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
+
+    def go_silent(self):
+        """The connections that are open stay so, and carry nothing more."""
+        for link in self._links:
+            link["fate"] = "hold"
+
+    def finish_request(self, client, address):
+        self._links.append(link := {"fate": None})
+        with socket.create_connection(self._target) as server, contextlib.suppress(OSError):
+            for end in (client, server):
+                end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            threading.Thread(target=_answer, args=[server, client, link], daemon=True).start()
+            while data := client.recv(2**16):
+                link["fate"] = link["fate"] or self.on_request(data)
+                if link["fate"] == "cut":
+                    break
+                if link["fate"] != "hold":
+                    server.sendall(data)
+            server.shutdown(socket.SHUT_RDWR)
+
+
+def _answer(server, client, link):
+    with contextlib.suppress(OSError):
+        while (data := server.recv(2**16)) and link["fate"] != "no answer":
+            if link["fate"] != "hold":
+                client.sendall(data)
+        if link["fate"] != "hold":
+            client.shutdown(socket.SHUT_RDWR)
