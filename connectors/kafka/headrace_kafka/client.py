@@ -5,11 +5,17 @@ import logging.handlers
 import re
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, NoReturn, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from headrace import ConfigError, Fatal, Retry
+from headrace.http import Grant
+from headrace_kafka.connection import EXTENSIONS
+
+if TYPE_CHECKING:
+    from headrace.http.tokens import TokenSource
 
 log = logging.getLogger(__name__)
 
@@ -81,11 +87,18 @@ def _judge(kind: type[Consumer | Producer], name: str, text: str) -> str | None:
     return None
 
 
+def _token_source(grant: Grant) -> "TokenSource":
+    from headrace.http.tokens import TokenSource  # slow to import, and seldom needed
+
+    return TokenSource(grant)
+
+
 class Watch:
     """Collects the errors that a client reports on its own, outside any call."""
 
-    def __init__(self) -> None:
-        self.brokers_down = False
+    def __init__(self, grant: Grant | None) -> None:
+        self._tokens = _token_source(grant) if grant else None
+        self.brokers_down = self._has_reached = False
         self._latest = ""
         self._refusal: str | None = None
         self._broken: str | None = None
@@ -94,6 +107,10 @@ class Watch:
         self, kind: Callable[[dict[str, Any]], ClientT], properties: Mapping[str, Any]
     ) -> ClientT:
         hooks = {"error_cb": self._note, "logger": logging.getLogger("librdkafka")}
+        if self._tokens:
+            self._tokens.current()  # here a failure is an error, and in the client only a delay
+            pairs = filter(None, properties.get(EXTENSIONS, "").split(","))
+            hooks["oauth_cb"] = partial(self._token, dict(pair.split("=", 1) for pair in pairs))
         # Errors reach us through `_note`; logging each attempt as well would flood the log.
         quiet = {} if "debug" in properties else {"log_level": 2}
         try:
@@ -115,7 +132,7 @@ class Watch:
                     self.fail(error.args[0])
                 patience *= 2
             else:
-                self.brokers_down = False
+                self.brokers_down, self._has_reached = False, True
                 return metadata
 
     def check(self) -> None:
@@ -130,10 +147,25 @@ class Watch:
         cause = f" ({self._latest})" if self._latest else ""
         raise Retry(f"Kafka: {error.str()}{cause}", written=written)
 
+    def _token(self, extensions: dict[str, str], _: str) -> tuple[str, float, str, dict[str, str]]:
+        """librdkafka calls this before a token ends, and again after an exception."""
+        assert self._tokens
+        try:
+            token = self._tokens.current()
+        except Fatal as refusal:
+            self._refusal = str(refusal)
+            raise
+        except Retry as outage:
+            self._latest = str(outage)
+            raise
+        return token.text, token.expires_at, "", extensions
+
     def _note(self, error: KafkaError) -> None:
         log.debug("%s", error.str())
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             self.brokers_down = True
+        elif self._tokens and self._has_reached and error.code() == KafkaError._AUTHENTICATION:
+            self._broken = error.str()  # the token may have ended while its server was away
         elif error.code() in _DENIED or _REFUSED.search(error.str()):
             self._refusal = error.str()
         elif error.fatal():  # to this client, which a new one can replace

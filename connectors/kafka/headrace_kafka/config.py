@@ -117,6 +117,7 @@ class KafkaSourceConfig(Shared, SourceConfig):
     def check(self) -> Problems:
         yield from SourceConfig.check(self)
         yield from self._check_shared(self.consumer, self.value_format)
+        yield from self.check_token_properties("consumer", self.consumer)
         if not (self.topics or self.topic_pattern):
             yield "topics", 'is required, unless there is a "topicPattern" or "env" picks some'
         if not all(map(TOPIC_NAME.fullmatch, self.topics)):
@@ -160,6 +161,7 @@ class Backup(Connection):
     def check(self) -> Problems:
         yield from super().check()
         yield from _check_producer(self.producer)
+        yield from self.check_token_properties("producer", self.producer)
         if not (self.servers or self.topic):
             yield "servers", 'is required, unless "backup.topic" names a topic of the same cluster'
         if not self.servers and (self.tls or self.sasl_mechanism):
@@ -231,6 +233,7 @@ class KafkaDestinationConfig(Shared, DestinationConfig):
         yield from DestinationConfig.check(self)
         yield from self._check_shared(self.producer, self.value_format)
         yield from _check_producer(self.producer)
+        yield from self.check_token_properties("producer", self.producer)
         if self.environments and self.topic is BY_COLLECTION:
             yield "env", f'must be one of {", ".join(self.environments)}, or set "topic"'
         topics = {"topic": self.topic, "backup.topic": self.backup and self.backup.topic}

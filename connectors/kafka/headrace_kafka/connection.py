@@ -1,22 +1,20 @@
 """The settings that say how to reach a cluster, and the client properties that they stand for."""
 
+import re
+from collections.abc import Mapping
 from typing import Literal
 
-from headrace import Config, Problems, Secret, setting
+from headrace import Problems, Secret, setting
+from headrace.http import TokenConfig
 
 SECRET_PROPERTIES = r"password|secret|key\.pem|jaas|oauthbearer\.config|private\.key"
+EXTENSIONS = "sasl.oauthbearer.extensions"
+_EXTENSION = r"[A-Za-z]+=[ -+\--~]*"
 
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
 
-class OAuth(Config):
-    token_url: str = setting("For OAUTHBEARER: where tokens come from.")
-    client_id: str = setting("For OAUTHBEARER: the client's id.")
-    client_secret: Secret = setting("For OAUTHBEARER: the client's secret.")
-    scope: str = setting("For OAUTHBEARER: the scope to ask for.", default="")
-
-
-class Connection(Config):
+class Connection(TokenConfig):
     servers: list[str] = setting("Brokers to contact first, each `host:port`.", default=[])
     client_id: str = setting("The name that brokers see.", name="clientID", default="headrace")
     tls: bool = setting("Whether to use TLS.", name="tls.enabled", default=False)
@@ -29,7 +27,6 @@ class Connection(Config):
     sasl_mechanism: Mechanism | None = setting("How to log in.", default=None)
     sasl_username: str = setting("For PLAIN and SCRAM.", default="")
     sasl_password: Secret | None = setting("For PLAIN and SCRAM.", default=None)
-    oauth: OAuth | None = setting("For OAUTHBEARER.", default=None)
 
     def client_properties(self) -> dict[str, str]:
         protocols = ("plaintext", "ssl", "sasl_plaintext", "sasl_ssl")
@@ -50,18 +47,11 @@ class Connection(Config):
         if self.insecure_skip_verify:
             properties["enable.ssl.certificate.verification"] = "false"
             properties["ssl.endpoint.identification.algorithm"] = "none"
-        if oauth := self.oauth:
-            properties |= {
-                "sasl.oauthbearer.method": "oidc",
-                "sasl.oauthbearer.token.endpoint.url": oauth.token_url,
-                "sasl.oauthbearer.client.id": oauth.client_id,
-                "sasl.oauthbearer.client.secret": oauth.client_secret,
-                "sasl.oauthbearer.scope": oauth.scope,
-            }
         return {name: str(value) for name, value in properties.items() if value}
 
     def check(self) -> Problems:
         """What Conduit would silently leave unused is refused."""
+        yield from TokenConfig.check(self)
         if not self.tls and (self.ca_cert or self.client_cert or self.insecure_skip_verify):
             yield "tls.enabled", "must be true for the other TLS settings to apply"
         for name, text in (("caCert", self.ca_cert), ("clientCert", self.client_cert)):
@@ -74,5 +64,15 @@ class Connection(Config):
         for name, given in login.items():
             if bool(given) != by_password:
                 yield name, 'is needed when "saslMechanism" is PLAIN or SCRAM, and only then'
-        if bool(self.oauth) != (self.sasl_mechanism == "OAUTHBEARER"):
-            yield "oauth.tokenUrl", 'is needed when "saslMechanism" is OAUTHBEARER, and only then'
+        if bool(self.grant) != (self.sasl_mechanism == "OAUTHBEARER"):
+            name = "keycloak.realm" if self.keycloak else "oauth.tokenUrl"
+            yield name, 'is needed when "saslMechanism" is OAUTHBEARER, and only then'
+
+    def check_token_properties(self, prefix: str, properties: Mapping[str, str]) -> Problems:
+        """librdkafka gets its tokens from us, so its own ways to get them would have no effect."""
+        for name, text in properties.items() if self.grant else ():
+            if name == EXTENSIONS:
+                if not re.fullmatch(rf"{_EXTENSION}(,{_EXTENSION})*", text):
+                    yield f"{prefix}.{name}", "must be name=value pairs, with commas between"
+            elif name.startswith(("sasl.oauthbearer.", "https.ca.")):
+                yield f"{prefix}.{name}", 'has no effect; use the "oauth." or "keycloak." settings'

@@ -41,7 +41,7 @@ class Member:
         self._cooperative = strategy == _COOPERATIVE
         session_seconds = int(properties.get("session.timeout.ms", _SESSION_MS)) / 1000
         self._lease_seconds = session_seconds / 2
-        self.watch = Watch()
+        self.watch = Watch(config.grant)
         self._consumer = self.watch.create(Consumer, properties)
         self.offsets = Offsets(self._consumer, config)
         self.held: list[Message] = []

@@ -41,7 +41,7 @@ class Cluster:
         properties = _defaults(config) | self._client_properties
         timeout = properties.get("message.timeout.ms") or properties["delivery.timeout.ms"]
         self._patience = int(timeout) / 1000 + REQUEST_SECONDS
-        self.watch = Watch()
+        self.watch = Watch(connection.grant)
         self._producer = self.watch.create(Producer, properties)
         self._topics = set(self.watch.reach(self._producer).topics)
         self._reports: list[KafkaError | None] = []

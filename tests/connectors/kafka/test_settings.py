@@ -59,6 +59,13 @@ def test_settings_that_would_break_delivery_or_go_unused_are_refused(role, setti
     assert set(problems(role, settings)) == set(settings)
 
 
+def test_librdkafkas_own_token_settings_are_refused_beside_ours():
+    login = {"oauth.tokenUrl": "http://127.0.0.1:1", "oauth.clientId": "app"}
+    login |= {"saslMechanism": "OAUTHBEARER"}
+    unused = {"consumer.sasl.oauthbearer.scope": "a", "consumer.sasl.oauthbearer.extensions": "a"}
+    assert set(problems("source", login | unused)) == set(unused)
+
+
 def test_settings_of_other_tools_get_advice():
     names = [
         "binary",
