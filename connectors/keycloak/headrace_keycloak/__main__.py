@@ -1,0 +1,3 @@
+from headrace_keycloak import connector
+
+connector.serve()
