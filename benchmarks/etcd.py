@@ -71,7 +71,7 @@ def run(scratch: Path) -> None:
 
 def read(lines: list[bytes], scratch: Path) -> None:
     creates = [(b"%07d" % number, line) for number, line in enumerate(lines)]
-    updates = [(key, line.replace(b'"note":"', b'"note":"+')) for key, line in creates[::2]]
+    updates = [(key, line.replace(b'"note":"', b'"note":"+')) for key, line in creates[::8]]
     file = "builtin:file", {"path": "out", **_KEY_AND_VALUE}
     history: list[tuple[bytes, bytes]] = []
     with Etcd(for_speed=True) as etcd:
