@@ -89,6 +89,9 @@ class RocketMQ(Service):
             "haListenPort": replication,
             "storePathRootDir": folder / "data",
             "timerWheelEnable": "false",
+            # Or a busy machine would have it turn requests away.
+            "brokerFastFailureEnable": "false",
+            "osPageCacheBusyTimeOutMills": 60_000,
             "diskMaxUsedSpaceRatio": 95,
             **({} if self.for_speed else _SMALL),
             **self._properties,

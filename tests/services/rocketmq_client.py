@@ -187,10 +187,11 @@ def _call(address: str, name: str, /, *arguments: Any, **more: Any) -> Any:
 
 class _Remote:
     def __init__(self, pool: ProcessPoolExecutor, address: str) -> None:
-        self._submit = partial(pool.submit, _call, address)
+        self._pool, self._address = pool, address
 
     def __getattr__(self, name: str) -> Any:
-        return lambda *arguments, **more: self._submit(name, *arguments, **more).result()
+        call = partial(_call, self._address, name)
+        return lambda *arguments, **more: self._pool.submit(call, *arguments, **more).result()
 
 
 @contextlib.contextmanager

@@ -30,7 +30,7 @@ class Decoder:
         prefixes, queues, problems = _places(runs, before)
         found = properties.to_columns(_texts(join([r.properties for r in runs.values()]), problems))
         count = len(offsets)
-        metadata = {
+        metadata: dict[str, Sequence[Any]] = {
             COLLECTION: [config.topic] * count,
             CREATED_AT: _nanoseconds(join([run.times for run in runs.values()])),
             _QUEUE: queues,

@@ -104,7 +104,7 @@ class Fetcher:
     def _take_reply(self, queue: Queue, stream: _Stream, run: Run) -> bool:
         """Returns whether the run can go on."""
         reply = stream.pulls[0][1].join()
-        code = reply.getCode()
+        code = int(reply.getCode())
         if code not in (_FOUND, _NOTHING_NEW, _NOTHING_MATCHED, _MOVED):
             raise refusal(code, reply.getRemark())
         header = reply.getExtFields()

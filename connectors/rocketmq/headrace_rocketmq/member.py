@@ -111,8 +111,8 @@ class Member:
 
     def _commit_acked(self, queues: set[Queue]) -> None:
         for queue in queues:
-            if (offset := self._ledger.acked.get(queue)) not in (None, self._held[queue]):
-                assert offset is not None
+            offset = self._ledger.acked.get(queue)
+            if offset is not None and offset != self._held[queue]:
                 self._group.commit(queue, offset)
                 self._held[queue] = offset
 

@@ -33,7 +33,7 @@ class Place(NamedTuple):
 
     @classmethod
     def parse(cls, position: bytes) -> Self | None:
-        offsets = {}
+        offsets: dict[Queue, int] = {}
         try:
             version, origin, cluster, replays, listed, own = position.decode().split(":")
             for part in filter(None, listed.split(",")):

@@ -36,7 +36,7 @@ class RocketSource(Source[RocketSourceConfig]):
         self._failure: Exception | None = None
         self._checkpoint = position
         with self._working():
-            self._client = client = Client(config, _member_name(folder), config.callback_threads)
+            self._client = client = Client(config, member_name(folder), config.callback_threads)
             self._decoder = Decoder(config, reserved_properties())
             group = Group(client, config)
             self._fetcher = Fetcher(client, group, ledger, config, self._on_gap)
@@ -109,7 +109,7 @@ class RocketSource(Source[RocketSourceConfig]):
             raise
 
 
-def _member_name(folder: Path) -> str:
+def member_name(folder: Path) -> str:
     """It outlasts a crash, so that the next process need not wait for this one's locks."""
     note = Note(folder, "member")
     match note.load():
