@@ -2,7 +2,8 @@
 
 Usage: python -m headrace_host.tables [--check] PAGE ...
 
-A table stands between `<!-- settings: module.Class -->` and `<!-- end -->`.
+A table stands between `<!-- settings: module.Class -->` and `<!-- end -->`. Further classes after
+`except` have their settings left out, for a page that links to their tables.
 """
 
 import pkgutil
@@ -15,7 +16,9 @@ import click
 from headrace import Config
 from headrace.config.kinds import Kind
 
-_TABLE = re.compile(r"(<!-- settings: ([\w.]+) -->\n).*?(<!-- end -->)", re.DOTALL)
+_TABLE = re.compile(
+    r"(<!-- settings: ([\w.]+)(?: except ([\w. ]+))? -->\n).*?(<!-- end -->)", re.DOTALL
+)
 
 
 @click.command()
@@ -32,21 +35,26 @@ def main(pages: tuple[Path, ...], check: bool) -> None:
 
 
 def _fill(match: re.Match[str]) -> str:
+    shared = {name for base in (match[3] or "").split() for name in _load(base).describe()}
+    return match[1] + "".join(_rows(_load(match[2]), shared)) + match[4]
+
+
+def _load(name: str) -> type[Config]:
     try:
-        config = pkgutil.resolve_name(match[2])
+        config = pkgutil.resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
-        raise click.ClickException(f"cannot load {match[2]}: {error}") from None
+        raise click.ClickException(f"cannot load {name}: {error}") from None
     if not (isinstance(config, type) and issubclass(config, Config)):
-        raise click.ClickException(f"{match[2]} is not a config class")
-    return match[1] + "".join(_rows(config)) + match[3]
+        raise click.ClickException(f"{name} is not a config class")
+    return config
 
 
-def _rows(config: type[Config]) -> Iterator[str]:
+def _rows(config: type[Config], shared: set[str]) -> Iterator[str]:
     yield "| Setting | Type | Default | Meaning |\n|---|---|---|---|\n"
     is_the_sdks = config.__module__.startswith("headrace.config")
     for name, setting in config.describe().items():
         assert isinstance(setting.kind, Kind)
-        if is_the_sdks or not name.startswith("sdk."):
+        if name not in shared and (is_the_sdks or not name.startswith("sdk.")):
             kind = ", ".join(f"`{choice}`" for choice in setting.kind.choices)
             kind = kind or ("secret" if setting.kind.secret else setting.kind.name)
             default = f"`{setting.default_text}`" if setting.default_text else ""
