@@ -35,9 +35,11 @@ class Entities:
 
     def records(self, entries: Sequence[Any], operation: Operation) -> Batch:
         """They have no positions yet."""
-        if set(map(type, entries)) == {dict} and isinstance(rows := Rows.if_alike(entries), Rows):
+        if not isinstance(entries, Rows) and set(map(type, entries)) == {dict}:
+            entries = Rows.if_alike(entries)
+        if isinstance(entries, Rows):
             with contextlib.suppress(ValueError):
-                if batch := self._by_column(rows, operation):
+                if batch := self._by_column(entries, operation):
                     return batch
         return Batch.of([self._record(entry, operation) for entry in entries])
 

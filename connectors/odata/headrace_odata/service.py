@@ -1,10 +1,12 @@
 """Requests to the service."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from headrace import Fatal
+from headrace import ConfigError, Fatal, Rows
 from headrace.cdc import HistoryGone
 from headrace.http.response import Response
+from headrace.http.tables import TableParser
 from headrace.http.tokens import logged_in
 from headrace.http.urls import below
 from headrace_odata.config import ODataConfig
@@ -15,7 +17,7 @@ _VERSION = {"odata-maxversion": "4.01"}
 
 
 class Page(NamedTuple):
-    entries: list[Any]
+    entries: Sequence[Any]
     next_link: str
     delta_link: str
 
@@ -24,6 +26,7 @@ class Service:
     def __init__(self, config: ODataConfig) -> None:
         self._config = config
         self.client = logged_in(config.url, config)
+        self._parser = TableParser(["value"])
 
     def model(self) -> Model:
         """With "keyFields", the service need not have a `$metadata` that fits the path."""
@@ -37,6 +40,9 @@ class Service:
                 return Model(config.key_fields, {})
             advice = 'check "url" and "path", or name the key in "keyFields"'
             raise Fatal(f"the service's $metadata is of no use: {error}; {advice}") from None
+        if config.track_changes and config.key_fields and {*config.key_fields} != {*model.key}:
+            why = f"must be {', '.join(model.key)}, since a delete has nothing but that key"
+            raise ConfigError({"keyFields": why})
         return model._replace(key=config.key_fields or model.key)
 
     def page(self, link: str) -> Page:
@@ -47,8 +53,8 @@ class Service:
             raise HistoryGone(f"a link has expired: {response}")
         if link and response.status == 204:
             return Page([], "", link)
-        answer = response.require_ok().json()
-        if not isinstance(answer, dict) or not isinstance(answer.get("value"), list):
+        answer = self._parser.parse(response.require_ok())
+        if not isinstance(answer, dict) or not isinstance(answer.get("value"), list | Rows):
             raise Fatal(f'"path" must name a collection of an OData 4 service, but {response}')
         if "odata.nextLink" in answer or "odata.metadata" in answer:
             raise Fatal("the service speaks OData 3; the http source can read it by its links")

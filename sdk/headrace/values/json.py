@@ -33,6 +33,11 @@ _encoder = msgspec.json.Encoder(decimal_format="number")
 _decoder = msgspec.json.Decoder(float_hook=_exact_number)
 
 
+def exact_decoder(kind: Any) -> msgspec.json.Decoder[Any]:
+    """For a known shape. Numbers of no declared type are read as by `from_json`."""
+    return msgspec.json.Decoder(kind, float_hook=_exact_number)
+
+
 def from_json(text: bytes | str) -> Any:
     """Parses JSON. Raises ValueError if it is malformed."""
     try:

@@ -65,6 +65,13 @@ def test_a_list_is_read_again_or_followed(mode, server, polls):
     assert polls(PAGINATIONS[mode] | FOLLOW, following.token).ids() == list(range(27, 50))
 
 
+@pytest.mark.parametrize("path", ["meta.next", "data.items[-1].id"])
+def test_long_pages(path, server, polls):
+    server.answer = Api(rows := samples.rows(range(170)), size=60)
+    records = polls(PAGINATIONS["cursor"] | {"pagination.path": path}).records()
+    assert [(r.key, r.after) for r in records] == [({"id": row["id"]}, row) for row in rows]
+
+
 def test_a_last_page_that_has_changed_comes_whole(server, polls):
     server.answer = in_turn(listed({"id": 1}, {"id": 2}), listed({"id": 2}, {"id": 3}))
     following = polls(LIST | FOLLOW)

@@ -46,9 +46,11 @@ def test_without_a_snapshot_the_first_start_leaves_its_mark(shop, reading):
     assert reading(own).read(1)[0].key == {"id": 3}
 
 
-def test_a_wrong_path_is_explained(shop, reading):
+def test_a_wrong_path_or_key_is_explained(shop, reading):
     with pytest.raises(PluginError, match='no entity set "Rose"'):
         reading({"url": shop.url, "path": "Rose"})
+    with pytest.raises(PluginError, match="must be id"):
+        reading({"url": shop.url, "path": shop.rows, "keyFields": "value"})
 
 
 def test_a_copy_converges_through_sigkill(shop, server, workspace):

@@ -1,12 +1,13 @@
 """Sends the messages of one batch: side by side, and in order for each key."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, wait
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from headrace import Fatal, Retry
-from headrace.columns import group_indexes
+from headrace.columns import group_indexes, select
 from headrace.http.client import Client
 from headrace.http.response import Response
 from headrace_http.destination.config import HttpDestinationConfig
@@ -14,6 +15,7 @@ from headrace_http.destination.messages import Messages
 
 WRITTEN = ""
 
+Indexes = Sequence[int]
 Outcomes = list[str | None]
 """For each record: WRITTEN, the reason for its rejection, or None while it is still to be sent."""
 
@@ -36,27 +38,26 @@ class Delivery:
         lanes = self._lanes()
         waiting = iter(lanes)  # a list's iterator hands each item to one thread
         count = min(len(lanes), self._config.concurrency)
-        if count == 1:
-            return self._work(waiting)
         workers = [threads.submit(self._work, waiting) for _ in range(count)]
         errors = [error for worker in wait(workers).done if (error := worker.exception())]
         if errors:
             raise max(errors, key=_gravity)
-        return None
 
-    def _lanes(self) -> list[list[int]]:
+    def _lanes(self) -> list[Indexes]:
         """A lane is sent in order. It has all records of as many keys as fill one request."""
-        todo = [index for index, outcome in enumerate(self._outcomes) if outcome is None]
-        keys: Sequence[Hashable] = self._messages.keys
+        keys, size = self._messages.keys, self._size
+        todo: Indexes = range(len(keys))
+        if self._outcomes.count(None) < len(todo):
+            todo = [index for index in todo if self._outcomes[index] is None]
         if self._config.concurrency == 1:
             return [todo]
-        ranks = {key: rank // self._size for rank, key in enumerate(dict.fromkeys(keys))}
-        if len(ranks) == len(keys):
-            return [todo[start : start + self._size] for start in range(0, len(todo), self._size)]
-        groups = group_indexes(ranks[keys[index]] for index in todo).values()
-        return [[todo[place] for place in group] for group in groups]
+        if len(set(keys)) == len(keys):
+            return [todo[start : start + size] for start in range(0, len(todo), size)]
+        ranks = {key: rank // size for rank, key in enumerate(dict.fromkeys(keys))}
+        groups = group_indexes(map(ranks.__getitem__, select(keys, todo))).values()
+        return [select(todo, group) for group in groups]
 
-    def _work(self, lanes: Iterator[list[int]]) -> None:
+    def _work(self, lanes: Iterator[Indexes]) -> None:
         try:
             for lane in lanes:
                 for indexes in self._requests(lane):
@@ -67,26 +68,29 @@ class Delivery:
             self._has_failed = True
             raise
 
-    def _requests(self, lane: list[int]) -> Iterator[list[int]]:
+    def _requests(self, lane: Indexes) -> Iterator[Indexes]:
         if self._size == 1:
             yield from ([index] for index in lane)
             return
-        bodies, most_bytes = self._messages.bodies, self._config.request_bytes
-        for _, run in groupby(lane, self._messages.targets.__getitem__):
-            indexes: list[int] = []
-            size = 1
-            for index in run:
-                needed = len(bodies[index]) + 1
-                if indexes and (len(indexes) == self._size or size + needed > most_bytes):
-                    yield indexes
-                    indexes, size = [], 1
-                indexes.append(index)
-                size += needed
-            yield indexes
+        end = 0
+        for _, run in groupby(select(self._messages.targets, lane)):
+            start, end = end, end + len(list(run))
+            while start < end:
+                indexes = lane[start : min(end, start + self._size)]
+                indexes = indexes[: self._fitting(select(self._messages.bodies, indexes))]
+                start += len(indexes)
+                yield indexes
 
-    def _send(self, indexes: list[int]) -> None:
+    def _fitting(self, bodies: Sequence[bytes]) -> int:
+        """How many of them go into a request, with a byte after each and one before all."""
+        room = self._config.request_bytes - 1
+        if sum(map(len, bodies)) + len(bodies) <= room:
+            return len(bodies)
+        return max(1, bisect_right(list(accumulate(len(body) + 1 for body in bodies)), room))
+
+    def _send(self, indexes: Indexes) -> None:
         method, url = self._messages.targets[indexes[0]]
-        body, content_type = self._body(indexes)
+        body, content_type = self._body(select(self._messages.bodies, indexes))
         headers = {"content-type": content_type} if body else {}
         response = self._client.request(method, url, headers=headers, body=body or None)
         outcome = self._judge(response)
@@ -94,11 +98,11 @@ class Delivery:
             self._send(indexes[: len(indexes) // 2])
             self._send(indexes[len(indexes) // 2 :])
         else:
+            outcomes = self._outcomes
             for index in indexes:
-                self._outcomes[index] = outcome
+                outcomes[index] = outcome
 
-    def _body(self, indexes: list[int]) -> tuple[bytes, str]:
-        bodies = list(map(self._messages.bodies.__getitem__, indexes))
+    def _body(self, bodies: Sequence[bytes]) -> tuple[bytes, str]:
         match self._config.batch_format:
             case "array":
                 return b"[%b]" % b",".join(bodies), "application/json"

@@ -53,7 +53,7 @@ class HttpDestination(Destination[HttpDestinationConfig]):
             rest = slice(outage.written, None)
             self._interrupted = list(records.positions[rest]), outcomes[rest]
             raise
-        if any(outcomes):
+        if outcomes.count(WRITTEN) < len(outcomes):
             reasons = {index: reason for index, reason in enumerate(outcomes) if reason}
             raise Reject(reasons, written=len(records))
 

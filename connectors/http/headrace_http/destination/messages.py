@@ -10,6 +10,7 @@ import msgspec
 
 from headrace import Batch, Operation, Record, Rows
 from headrace.changes import with_fields
+from headrace.columns import is_uniform
 from headrace.http.urls import with_query
 from headrace.record import Data
 from headrace.template import TemplateError
@@ -53,8 +54,12 @@ class Speller:
                         rejections[index] = reason
         if config.batch_format != "none" and not self._is_compact_json(records):
             _compact(bodies, rejections)
-        urls = repeat(self._url) if self._url else self._urls(records, rejections)
-        targets = list(zip(methods, urls, strict=False))
+        targets: list[tuple[str, str]]
+        if self._url and is_uniform(methods):
+            targets = [(methods[0], self._url)] * len(records)
+        else:
+            urls = repeat(self._url) if self._url else self._urls(records, rejections)
+            targets = list(zip(methods, urls, strict=False))
         return Messages(targets, bodies, self._keys(records), rejections)
 
     def _delete_problem(self) -> str | None:
@@ -95,7 +100,8 @@ class Speller:
         if isinstance(keys, Rows) and all(
             set(map(type, values)) in ({int}, {str}) for values in keys.columns.values()
         ):
-            return list(zip(*keys.columns.values(), strict=True))
+            first, *others = keys.columns.values()
+            return list(zip(first, *others, strict=True)) if others else first
         is_free = self._config.keyless == "concurrent"
         return [
             _label(key) if key else index if is_free else None for index, key in enumerate(keys)

@@ -25,7 +25,9 @@ class Items:
                 reason = f'an item has no "{path.text}", which "keyFields" names'
                 faults |= {i: reason for i, v in enumerate(values) if v is None or v is MISSING}
         afters: Sequence[Any]
-        if set(map(type, items)) == {dict}:
+        if isinstance(items, Rows):
+            afters = items
+        elif set(map(type, items)) == {dict}:
             afters = Rows.if_alike(items)
         else:
             afters = [item if isinstance(item, dict) else to_json(item) for item in items]

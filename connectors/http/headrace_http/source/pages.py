@@ -1,14 +1,15 @@
 """Fetches a page of a list, and finds the next: by a cursor, by a link, or by its number."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from headrace import Fatal
+from headrace import Fatal, Rows
 from headrace.cdc import HistoryGone
 from headrace.http.response import Response
+from headrace.http.tables import TableParser
 from headrace.http.urls import with_query
 from headrace.values import to_json, to_text
 from headrace_http.source.config import Pagination
@@ -33,7 +34,7 @@ class Page(Struct, frozen=True, omit_defaults=True):
 
 
 class Turn(NamedTuple):
-    items: list[Any]
+    items: Sequence[Any]
     following: Page
     is_last: bool
     sent_at: float
@@ -45,18 +46,19 @@ class Pages(ABC):
         self._records = JsonPath(reader.config.records_path)
         self._more = JsonPath(pagination.more_path) if pagination and pagination.more_path else None
         self._follows = reader.config.after_last_page == "follow"
+        self._parse: Callable[[Response], Any] = Response.json
 
     @abstractmethod
     def turn(self, page: Page, query: Mapping[str, str]) -> Turn:
         """The items from this page on, as far as one answer goes. Raises HistoryGone."""
 
-    def _read(self, response: Response) -> tuple[Any, list[Any], bool | None]:
+    def _read(self, response: Response) -> tuple[Any, Sequence[Any], bool | None]:
         """The answer, its items, and whether it says that there are more."""
         if response.require_ok().status == 204:
             return None, [], False
-        answer = response.json()
+        answer = self._parse(response)
         items = None if answer == {} else self._records.find(answer)
-        if not isinstance(items, list | None):
+        if not isinstance(items, list | Rows | None):
             raise Fatal(f'there is no list at "records.path", {self._records.text}: {response}')
         more = self._more.find(answer) if self._more else None
         if self._more and not isinstance(more, bool):
@@ -72,6 +74,12 @@ class LinkedPages(Pages):
         self._kind = pagination.kind if pagination else None
         self._path = JsonPath(pagination.path) if pagination and pagination.path else None
         self._param = (pagination and pagination.param) or "cursor"
+        steps = self._records.steps
+        in_list = any(
+            path and path.steps[: len(steps)] == steps for path in (self._path, self._more)
+        )
+        if not (self._follows or reader.config.time or in_list):  # nothing looks into the items
+            self._parse = TableParser(steps).parse
 
     def turn(self, page: Page, query: Mapping[str, str]) -> Turn:
         if page.at and self._kind == "link":
@@ -138,7 +146,7 @@ class NumberedPages(Pages):
             elif _after_anchor(items, page.marks) is None:
                 return Turn([], self._find_place(number, page.marks, query), False, sent_at)
         if items and number > first:
-            self._check_progress(items, is_fresh=bool(page.marks))
+            self._check_progress(items)
         self._previous, new = items, slid + items
         anchors = fingerprints(new[-_ANCHORS:]) if self._pagination.recheck else []
         marks = (*page.marks, *anchors)[-_ANCHORS:]
@@ -150,7 +158,8 @@ class NumberedPages(Pages):
         response = self._reader.ask(with_query(self._reader.url, {**query, param: str(number)}))
         if response.status == 404 and number > self._pagination.first:
             return [], False, response.sent_at
-        return *self._read(response)[1:], response.sent_at
+        _, items, more = self._read(response)
+        return list(items), more, response.sent_at
 
     def _find_place(self, number: int, marks: tuple[str, ...], query: Mapping[str, str]) -> Page:
         """For a list that has slid by more than a page. If need be, it is read from its start."""
@@ -167,13 +176,13 @@ class NumberedPages(Pages):
             )
         return Page()
 
-    def _check_progress(self, items: list[Any], *, is_fresh: bool) -> None:
+    def _check_progress(self, items: list[Any]) -> None:
         if items == self._previous:
             raise Fatal(
                 'two pages have the same items; check "pagination.param", and if the server '
                 'repeats its last page, set "pagination.morePath"'
             )
-        if is_fresh and 0 < len(self._previous) < self._pagination.step:
+        if 0 < len(self._previous) < self._pagination.step:
             raise Fatal(f'a page has {len(self._previous)} items, so "pagination.step" skips some')
 
 
@@ -184,7 +193,7 @@ def pages_of(reader: Reader) -> Pages:
     return LinkedPages(reader, pagination)
 
 
-def _digest(items: list[Any]) -> str:
+def _digest(items: Sequence[Any]) -> str:
     return fingerprint(to_json(items))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any, Final
 
-from headrace import Problems
+from headrace import Problems, Rows
 from headrace.values import from_json
 
 MISSING: Final = object()
@@ -23,18 +23,18 @@ class JsonPath:
         )
         if _STEP.sub("", rest):
             raise ValueError
-        self._steps: list[Any] = [
+        self.steps: list[Any] = [
             from_json(spelled) if spelled else plain or quoted
             for plain, spelled, quoted in _STEP.findall(rest)
         ]
 
     @property
     def name(self) -> str:
-        return str(self._steps[-1]) if self._steps else self.text
+        return str(self.steps[-1]) if self.steps else self.text
 
     def find(self, value: Any) -> Any:
         """MISSING if nothing is there."""
-        for step in self._steps:
+        for step in self.steps:
             if not isinstance(value, dict if isinstance(step, str) else list):
                 return MISSING
             try:
@@ -43,10 +43,12 @@ class JsonPath:
                 return MISSING
         return value
 
-    def find_each(self, values: Sequence[Any]) -> list[Any]:
-        if len(self._steps) == 1 and isinstance(self._steps[0], str):
+    def find_each(self, values: Sequence[Any]) -> Sequence[Any]:
+        if len(self.steps) == 1 and isinstance(self.steps[0], str):
+            if isinstance(values, Rows) and self.steps[0] in values.columns:
+                return values.columns[self.steps[0]]
             with contextlib.suppress(KeyError, TypeError):
-                return list(map(itemgetter(self._steps[0]), values))
+                return list(map(itemgetter(self.steps[0]), values))
         return list(map(self.find, values))
 
 
