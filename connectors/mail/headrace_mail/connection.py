@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from headrace import Fatal, Retry
 from headrace.http import Tls
+from headrace.http.tls import tls_context
 from headrace.http.tokens import TokenSource
-from headrace.http.transport import tls_context
 from headrace.secrets import mask
 from headrace_mail.server import Account
 

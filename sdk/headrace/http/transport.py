@@ -18,6 +18,7 @@ from urllib3 import exceptions
 from headrace.errors import Fatal, Retry
 from headrace.http.config import Tls, TransportConfig
 from headrace.http.response import Response
+from headrace.http.tls import tls_context
 from headrace.http.urls import Origin, split
 from headrace.secrets import Secret
 
@@ -105,22 +106,6 @@ def _is_local(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def tls_context(tls: Tls, *, identify: bool) -> ssl.SSLContext:
-    """`identify` is whether to offer the client certificate."""
-    try:
-        context = ssl.create_default_context(cafile=tls.ca_file)
-    except OSError as error:
-        raise Fatal(f"cannot use the authorities in {tls.ca_file}: {error}") from None
-    if tls.insecure_skip_verify:
-        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    if identify and tls.cert_file:
-        try:
-            context.load_cert_chain(tls.cert_file, tls.key_file, password="")  # never prompt
-        except OSError as error:
-            raise Fatal(f"cannot use the certificate {tls.cert_file} or its key: {error}") from None
-    return context
 
 
 def _translated(error: Exception, origin: Origin) -> Exception:
