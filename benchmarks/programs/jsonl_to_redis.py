@@ -7,6 +7,7 @@ import socket
 import sys
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import hiredis
 import msgspec
@@ -14,7 +15,8 @@ import msgspec
 path, port, password, mode = sys.argv[1:]
 server = socket.create_connection(("127.0.0.1", int(port)))
 reader, decoder = hiredis.Reader(), msgspec.json.Decoder()
-server.sendall(hiredis.pack_command(("AUTH", password)))
+pack: Any = hiredis.pack_command
+server.sendall(pack(("AUTH", password)))
 server.recv(100)
 
 with Path(path).open("rb") as file:
@@ -23,7 +25,7 @@ with Path(path).open("rb") as file:
         for row in decoder.decode_lines(b"".join(lines)):
             row["paid"] = "true" if row["paid"] else "false"
             head = ("XADD", "orders", "*") if mode == "stream" else ("HSET", f"order:{row['id']}")
-            commands.append(hiredis.pack_command(sum(row.items(), head)))
+            commands.append(pack(sum(row.items(), head)))
         server.sendall(b"".join([*commands, b"EXEC\r\n"]))
         while not isinstance(reply := reader.gets(), list):
             assert not isinstance(reply, Exception), reply

@@ -20,11 +20,12 @@ import msgspec
 port, password, mode = sys.argv[1:]
 server = socket.create_connection(("127.0.0.1", int(port)))
 reader = hiredis.Reader(encoding="utf-8")
+pack: Any = hiredis.pack_command
 encoder, out = msgspec.json.Encoder(), Path("out").open("ab", buffering=0)  # noqa: SIM115
 
 
 def run(commands: Sequence[tuple[str | int, ...]]) -> list[Any]:
-    server.sendall(b"".join(map(hiredis.pack_command, commands)))
+    server.sendall(b"".join(map(pack, commands)))
     replies: list[Any] = []
     while len(replies) < len(commands):
         if (reply := reader.gets()) is False:

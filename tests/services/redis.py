@@ -47,7 +47,7 @@ class Redis(Service):
     def is_ready(self) -> bool:
         with self.connect() as client:
             state = client.info("replication")
-            return client.ping() and state.get("master_link_status", "up") == "up"
+            return bool(client.ping() and state.get("master_link_status", "up") == "up")
 
     def connect(self, **options: Any) -> Any:
         return redis.Redis.from_url(self.address, protocol=2, socket_timeout=60, **options)

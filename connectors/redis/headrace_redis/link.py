@@ -8,7 +8,7 @@ import contextlib
 import re
 import socket
 import ssl
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeAlias
 
 import hiredis
@@ -26,9 +26,11 @@ _READ_BYTES = 2**18
 _REPLY_BYTES = 2**28
 _INCOMPLETE = object()  # the usual False would equal the reply 0
 _OUTAGE = re.compile(
+    "(EXECABORT .* because of: -?)?"
     "(LOADING|BUSY|READONLY|MASTERDOWN|NOREPLICAS|OOM|MISCONF|TRYAGAIN|UNBLOCKED|ERR max number) "
 )
 _TLS_REFUSAL = re.compile("CERTIFICATE_VERIFY_FAILED|ALERT_(UNKNOWN_CA|.*CERTIFICATE)")
+_pack_one: Callable[[Any], bytes] = hiredis.pack_command  # its stub allows only one word
 
 
 class Refusal(Exception):
@@ -45,7 +47,7 @@ class Refusal(Exception):
 
 
 def pack(commands: Iterable[Command]) -> bytes:
-    return b"".join(map(hiredis.pack_command, commands))
+    return b"".join(map(_pack_one, commands))
 
 
 def checked(replies: list[Any]) -> list[Any]:
@@ -103,8 +105,14 @@ class Link:
 
     def transact(self, commands: Sequence[Command]) -> list[Any]:
         """The same for a transaction. Raises if the server refuses the whole."""
-        replies: list[Any] = checked(self.run([("MULTI",), *commands, ("EXEC",)]))[-1]
-        return replies
+        return list(checked(self.run([("MULTI",), *commands, ("EXEC",)]))[-1])
+
+    def read_together(self, commands: Sequence[Command]) -> list[Any]:
+        """A full server refuses every transaction. Nothing is added then, so reads do without."""
+        replies = self.run([("MULTI",), *commands, ("EXEC",)])
+        if any(isinstance(reply, Refusal) and reply.code == "OOM" for reply in replies):
+            return self.run(commands)
+        return list(checked(replies)[-1])
 
     def send(self, packed: bytes) -> None:
         with self._translating_errors():
@@ -125,14 +133,14 @@ class Link:
     def poll(self, seconds: float) -> list[Any] | None:
         """Some of what the server has pushed, as bytes. None if it is silent for this long."""
         self._reader.set_encoding(None, "strict")
-        with self._translating_errors():
-            try:
+        replies = None
+        silence = contextlib.suppress(TimeoutError, BlockingIOError, ssl.SSLWantReadError)
+        with self._translating_errors(), silence:
+            while not replies:
                 self._feed(seconds)
-            except (TimeoutError, BlockingIOError, ssl.SSLWantReadError):
-                return None
-            if replies := list(self._parsed()):
-                self._unparsed = 0
-        return checked(replies)
+                replies = list(self._parsed())
+            self._unparsed = 0
+        return replies and checked(replies)
 
     def _parsed(self) -> Iterator[Any]:
         return iter(self._reader.gets, _INCOMPLETE)

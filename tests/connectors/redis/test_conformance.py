@@ -1,6 +1,13 @@
 import pytest
 
-from headrace.testing import DestinationDriver, Replay, SourceDriver, checks_for, samples
+from headrace.testing import (
+    DestinationDriver,
+    Replay,
+    SourceDriver,
+    checks_for,
+    plugin_checks,
+    samples,
+)
 from headrace.values import as_fields, from_json, to_json, to_text
 from tests.support.plugins import builtin
 
@@ -132,13 +139,21 @@ def _text_or_bytes(value):
         return value
 
 
+def _tells_something_new(driver, check):
+    """What all modes share, such as stopping and the plain form, is checked for one of them."""
+    name = check.function.__name__
+    if driver in (Stream, ToHashes):
+        return check.packed or "awkward" in name or check.function in plugin_checks.CHECKS
+    return check.packed and not name.startswith(("stops_w", "answers_single", "keeps_neighbouring"))
+
+
 @pytest.mark.parametrize(
     ("driver", "check"),
     [
         pytest.param(driver, check, id=f"{driver.__name__}-{check}")
         for driver in (Stream, Group, Keyspace, Channel, ToStream, ToHashes, ToKeys, ToChannel)
         for check in checks_for(driver)
-        if check.packed or driver in (Stream, ToHashes)
+        if _tells_something_new(driver, check)
     ],
 )
 def test_conformance(driver, check, site):

@@ -38,7 +38,9 @@ def fill(db):
 
 def test_every_type_in_the_snapshot_and_as_a_change(site):
     wanted = fill(site.db)
-    source = site.source("keys")
+    rights = "~* +@read +@connection +subscribe &__redis__:invalidate"
+    site.db.execute_command(f"ACL SETUSER reader on >its-password {rights}")
+    source = site.source("keys", redis__username="reader", redis__password="its-password")
     assert changes(source, 7) == {key: ("snapshot", value) for key, value in wanted.items()}
     site.db.flushdb()
     assert changes(source, 7) == dict.fromkeys(wanted, ("delete", None))

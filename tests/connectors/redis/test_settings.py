@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import headrace_redis
-from headrace import ConfigError
+from headrace import ConfigError, Fatal, Retry
 from headrace_redis.address import Address
 from headrace_redis.config import RedisDestinationConfig, RedisSourceConfig
+from headrace_redis.link import Refusal
 from headrace_redis.source.fields import fields_of, rows_of
 
 
@@ -65,6 +66,21 @@ def test_refusals(config_class, settings, name):
         config_class.parse({"redis.key": "k"} | settings)
     assert list(caught.value.problems) == [name]
     assert "pass/word" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("reply", "kind"),
+    [
+        ("READONLY You can't write against a read only replica.", Retry),
+        ("EXECABORT Transaction discarded because of: NOREPLICAS Not enough good replicas", Retry),
+        ("BUSYGROUP Consumer Group name already exists", Fatal),
+        ("ERR unknown command 'XADD', with args beginning with: 'private'", Fatal),
+    ],
+)
+def test_what_an_error_reply_means(reply, kind):
+    error = Refusal(reply).error()
+    assert type(error) is kind
+    assert "private" not in str(error)
 
 
 def test_the_example_of_the_readme_is_valid(workspace):

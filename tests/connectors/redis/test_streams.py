@@ -120,6 +120,15 @@ def test_a_server_that_lost_its_newest_entries_is_followed(site):
     assert numbers(source.read(1)) == [3]
 
 
+@with_and_without_a_group
+def test_a_full_server_can_still_be_read(site, group):
+    site.add([1])
+    site.db.xgroup_create(site.name, "g", 0)
+    site.db.config_set("maxmemory", 1)
+    site.callback(site.db.config_set, "maxmemory", 0)
+    assert numbers(site.source("stream", group=group).read(1)) == [1]
+
+
 def test_a_position_of_another_stream_is_refused(site):
     site.add([1])
     position = site.source("stream").read(1)[0].position
@@ -150,4 +159,6 @@ def test_channels_by_pattern(site):
         (b"news.a", "news.a", b"\xff"),
         (b"news.b", "news.b", b"\xff"),
     ]
+    site.db.publish("news.c", large := b"x" * 5_000_000)
+    assert source.read(1)[0].after == large
     assert {"type": "message", "channel": "news.a"}.items() <= records[0].metadata.items()

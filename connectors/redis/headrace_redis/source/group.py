@@ -43,7 +43,7 @@ class GroupReader(StreamReader):
 
     def begin(self, start: Start) -> bytes:
         """A group that exists keeps its place, unless that is in a gap."""
-        progress = self._progress_in(self.link.transact(self._inquiry))
+        progress = self._progress_in(self.link.read_together(self._inquiry))
         extent = progress.extent if progress else self.extent()
         place = (extent.last_id, extent.added) if start == "NEWEST" else (NO_ID, extent.removed)
         at = *self._where, place[0], "ENTRIESREAD", place[1]
@@ -78,14 +78,14 @@ class GroupReader(StreamReader):
             self._unacked.popleft()
 
     def _entries(self) -> Iterator[Sequence[Entry]]:
-        self._checked_progress(self.link.transact(self._inquiry))
+        self._checked_progress(self.link.read_together(self._inquiry))
         after = NO_ID
         while pending := entries_in(self.link.call(*self._read(after))):
             after = pending[-1][0]
             yield pending
         claim_at = 0.0
         while True:
-            progress = self._checked_progress(self.link.transact(self._inquiry))
+            progress = self._checked_progress(self.link.read_together(self._inquiry))
             extent = progress.extent
             if time.monotonic() >= claim_at:
                 yield from self._claim()
@@ -106,7 +106,7 @@ class GroupReader(StreamReader):
 
     def _read_new(self) -> list[Entry]:
         """A read moves the group past any gap. So there is a check before it, and one with it."""
-        *info, reply = self.link.transact([*self._inquiry, self._read(">")])
+        *info, reply = self.link.read_together([*self._inquiry, self._read(">")])
         self._checked_progress(info)
         self._seeks_oldest = False
         return entries_in(reply)
@@ -127,7 +127,7 @@ class GroupReader(StreamReader):
     def _take_over(self, ids: list[str], idle: int) -> list[Entry]:
         contents = self._look_up(ids)
         if present := [entry_id for entry_id in ids if contents[entry_id]]:
-            claim = "XCLAIM", *self._where, self._consumer, idle, *present, "JUSTID"
+            claim: Command = "XCLAIM", *self._where, self._consumer, idle, *present, "JUSTID"
             # What it does not get, another consumer has claimed, unless it was trimmed just now.
             others = self._look_up(list(set(present).difference(self.link.call(*claim))))
             ids = [entry_id for entry_id in ids if not others.get(entry_id)]

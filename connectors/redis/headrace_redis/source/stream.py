@@ -41,7 +41,7 @@ class StreamReader(Reader):
         passed = int(count)
         while True:
             read = "XREAD", "COUNT", self.source.limit, "STREAMS", key, entry_id
-            reply, info = self.link.transact([read, ("XINFO", "STREAM", key)])
+            reply, info = self.link.read_together([read, ("XINFO", "STREAM", key)])
             entries, extent = entries_in(reply), Extent.of(info)
             if self._seeks_oldest:
                 self._seeks_oldest, passed = False, extent.removed
