@@ -8,6 +8,19 @@ _STALE_TOKEN = (
     "revision of auth store is old",
     "revision in header is old",
 )
+_UNFIT = {
+    'its certificate is not trusted; see "url" and "tls.caFile"': (
+        "CERTIFICATE_VERIFY_FAILED",
+        "Hostname Verification",
+    ),
+    # In TLS 1.3 the refusal follows the handshake, and gRPC says only that it cannot read it.
+    'it wants a client certificate that it trusts; see "tls.certFile"': (
+        "Unwrap failed",
+        "ALERT_BAD_CERTIFICATE",
+        "ALERT_UNKNOWN_CA",
+    ),
+    'it does not serve the v3 API; see "url"': ("unknown service", "Method not found"),
+}
 
 
 class StaleToken(Retry):
@@ -18,8 +31,8 @@ class AuthIsOff(Retry):
     """The server has no users to log in."""
 
 
-class Untrusted(Retry):
-    """The member's certificate does not verify. Another's may."""
+class Unfit(Retry):
+    """The member will never serve with these settings. Another may."""
 
 
 class Compacted(Retry):
@@ -49,8 +62,9 @@ def meaning_of(words: str, address: str) -> Exception:
         return ConfigError({"password": f'etcd at {address} does not accept it for this "user"'})
     if "etcdserver: permission denied" in words:
         return Fatal(f'{message}; the user needs a role that covers all of "namespace"')
-    if "CERTIFICATE_VERIFY_FAILED" in words or "Hostname Verification" in words:
-        return Untrusted(message)
+    for problem, signs in _UNFIT.items():
+        if any(sign in words for sign in signs):
+            return Unfit(f"etcd at {address}: {problem} ({words})")
     if "has been compacted" in words:
         return Compacted(message)
     if "future revision" in words:
@@ -59,4 +73,6 @@ def meaning_of(words: str, address: str) -> Exception:
         return TooManyOperations(words)
     if "request is too large" in words or "larger than max" in words:
         return TooLarge(words)
+    if "failed to connect" in words and "Socket closed" in words:
+        return Retry(f'{message}; if this lasts, check http:// or https:// in "url"')
     return Retry(message)

@@ -11,8 +11,9 @@ import grpc
 
 from headrace import ConfigError, Fatal, Retry
 from headrace.http import Tls
+from headrace.http.tls import tls_context
 from headrace_etcd.config import ServerConfig
-from headrace_etcd.failures import AuthIsOff, StaleToken, Untrusted, meaning_of
+from headrace_etcd.failures import AuthIsOff, StaleToken, Unfit, meaning_of
 from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
 
 log = logging.getLogger("headrace")
@@ -55,8 +56,8 @@ def connect(config: ServerConfig) -> "Server":
         else:
             return server
     reasons = "; ".join(map(str, outages))
-    if all(isinstance(outage, Untrusted) for outage in outages):
-        raise Fatal(f'the certificate is not trusted; see "url" and "tls.caFile": {reasons}')
+    if all(isinstance(outage, Unfit) for outage in outages):
+        raise Fatal(reasons)
     raise Retry(reasons)
 
 
@@ -154,19 +155,10 @@ def _open_channel(config: ServerConfig, address: str) -> grpc.Channel:
 
 
 def _credentials(tls: Tls) -> grpc.ChannelCredentials:
-    """gRPC would take a bad file for an outage, so `ssl` tries each first."""
-    try:
-        context = ssl.create_default_context(cafile=tls.ca_file)
-    except OSError as error:
-        raise ConfigError({"tls.caFile": f"cannot be loaded: {error.strerror}"}) from None
+    tls_context(tls, identify=True)  # gRPC would take a bad file for an outage
     trusted = tls.ca_file or ssl.get_default_verify_paths().cafile
     roots = Path(trusted).read_bytes() if trusted else None
     if not tls.cert_file:
         return grpc.ssl_channel_credentials(roots)
-    key_file = tls.key_file or tls.cert_file
-    try:
-        context.load_cert_chain(tls.cert_file, key_file, password="")
-    except OSError as error:
-        problem = f"cannot be loaded with its unencrypted key: {error.strerror}"
-        raise ConfigError({"tls.certFile": problem}) from None
-    return grpc.ssl_channel_credentials(roots, key_file.read_bytes(), tls.cert_file.read_bytes())
+    key = (tls.key_file or tls.cert_file).read_bytes()
+    return grpc.ssl_channel_credentials(roots, key, tls.cert_file.read_bytes())

@@ -1,8 +1,11 @@
 import pytest
 
-from headrace import Operation, Record
+from headrace import Batch, Operation, Record, Reject, Retry
 from headrace.testing.harness import in_background
 from headrace.values import from_json
+from headrace_etcd.config import EtcdDestinationConfig
+from headrace_etcd.destination.destination import EtcdDestination
+from headrace_etcd.server import Server
 from tests.connectors.etcd.namespace import Namespace, numbered
 from tests.services.etcd import Etcd
 
@@ -26,15 +29,17 @@ def delete(key, before=None):
 def test_keys_and_values_are_written_as_they_are(space):
     records = [
         put(b"\0\xff", b"\xff"),
-        put(b"", b""),
+        put(b"", b"", {"etcd.revision": "7"}),
         put(b"json", b' { "a" : 1.10 }'),
         put({"b": "x", "a": 1}, {"n": 2**70}),
+        put(b"", b"keyless, as Go spells it"),
         put(None, b"keyless"),
         put({"id": None}, {"n": 1}),
         put(b"nothing", None),
     ]
-    *good, keyless, null, nothing = space.destination().write(records)
+    *good, empty, keyless, null, nothing = space.destination().write(records)
     assert not any(good)
+    assert "no key" in empty
     assert ("no key" in keyless, '"id"' in null, '"after"' in nothing) == (True, True, True)
     assert space.read() == {
         b"\0\xff": b"\xff",
@@ -76,6 +81,43 @@ def test_an_update_that_changes_the_key_moves_the_value(space):
     ]
     assert not any(space.destination(key="users/{{ .Key.id }}").write(records))
     assert space.read() == {b"users/1": b'{"id":1,"age":3}', b"users/2": b'{"id":2,"name":"Ada"}'}
+
+
+def test_moves_that_are_replayed_keep_the_fields(space):
+    space.write({b"1": b'{"id":1,"name":"Ada"}'})
+    moves = [update({"id": 1}, None, {"id": 2}), update({"id": 2}, None, {"id": 3})]
+    destination = space.destination(key="{{ .Key.id }}")
+    for _ in range(2):
+        assert not any(destination.write(moves))
+        assert space.read() == {b"3": b'{"id":3,"name":"Ada"}'}
+
+
+@pytest.mark.parametrize("has_rejection", [False, True])
+def test_an_outage_repeats_no_move(space, monkeypatch, has_rejection):
+    space.write({b"1": b'{"id":1,"name":"Ada"}'})
+    real_txn = Server.txn
+
+    def txn(server, request):
+        reply = real_txn(server, request)
+        if b"Bob" in request.SerializeToString():
+            raise Retry("the reply is lost")
+        return reply
+
+    monkeypatch.setattr(Server, "txn", txn)
+    destination = EtcdDestination.__new__(EtcdDestination)
+    settings = space.settings(key="{{ .Key.id }}", maxRequestBytes=2**22)
+    destination.config = EtcdDestinationConfig.parse(settings)
+    records = [
+        put({"id": 0}, b"x" * 2_000_000 * has_rejection),
+        update({"id": 1}, None, {"id": 2}),
+        put({"id": 1}, {"id": 1, "name": "Bob"}),
+    ]
+    space.callback(destination.teardown)
+    destination.open()
+    with pytest.raises(Reject if has_rejection else Retry) as caught:
+        destination.write(Batch.of(records))
+    assert caught.value.written == 2
+    assert space.read()[b"2"] == b'{"id":2,"name":"Ada"}'
 
 
 def test_a_key_from_the_payload_follows_updates_and_deletes(space):

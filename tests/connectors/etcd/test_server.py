@@ -3,10 +3,12 @@
 import contextlib
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 
-from headrace import Record
+from headrace import Fatal, Record, Retry
 from headrace.client import PluginError
 from headrace.testing import eventually
 from headrace_etcd.config import EtcdSourceConfig
@@ -76,11 +78,35 @@ def test_tls_with_a_client_certificate(own_space, tmp_path):
     for settings, words in (
         ({"tls.caFile": ""}, "not trusted"),
         ({"url": url.replace("127.0.0.1", "localhost")}, "not trusted"),
-        ({"tls.caFile": tmp_path / "missing"}, '"tls.caFile": cannot be loaded'),
-        ({"tls.certFile": certificates.ca_file}, '"tls.certFile": cannot be loaded'),
+        ({"tls.caFile": tmp_path / "missing"}, "cannot use the authorities in .*missing"),
+        ({"tls.certFile": certificates.ca_file}, "cannot use the certificate .*ca.pem"),
     ):
         with pytest.raises(PluginError, match=words):
             own_space.destination(**{"url": url, **tls, **settings})
+
+
+def test_a_refused_client_certificate_is_no_outage(own_etcd):
+    settings = {"url": own_etcd.tls_address, "tls.caFile": str(own_etcd.certificates.ca_file)}
+
+    def refusal():
+        # The server's hang-up can overtake its reason.
+        with contextlib.suppress(Retry):
+            connect(EtcdSourceConfig.parse(settings))
+
+    with pytest.raises(Fatal, match=r'client certificate.*"tls.certFile"'):
+        eventually(refusal)
+
+
+def test_a_url_of_something_else(space):
+    other = grpc.server(ThreadPoolExecutor(1))
+    url = f"http://127.0.0.1:{other.add_insecure_port('127.0.0.1:0')}"
+    other.start()
+    space.callback(other.stop, None)
+    with pytest.raises(Fatal, match=r'v3 API; see "url"'):
+        connect(EtcdSourceConfig.parse({"url": url}))
+    settings = space.settings(url=f"{url},{space.etcd.address}")
+    with contextlib.closing(connect(EtcdSourceConfig.parse(settings))) as server:
+        assert server.address in space.etcd.address
 
 
 def test_a_member_that_is_down_is_passed_over(space):

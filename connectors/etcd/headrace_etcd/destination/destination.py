@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from headrace import Batch, Destination, Operation, Reject, Rows
+from headrace import Batch, Destination, Operation, Reject, Retry, Rows
 from headrace.columns import group_indexes
 from headrace.record import IMAGE
 from headrace_etcd.config import EtcdDestinationConfig
@@ -33,15 +33,24 @@ class EtcdDestination(Destination[EtcdDestinationConfig]):
         self._check_sizes(keys, values)
         writes = list(map(Write, keys, values, self._merges(records, values)))
         reasons: dict[int, str] = {}
-        start = 0
-        for index, old_key in moves.items():
-            reasons |= self._apply(writes, range(start, index))
-            if reason := self._move(old_key, writes[index]):
-                reasons[index] = reason
-            start = index + 1
-        reasons |= self._apply(writes, range(start, len(writes)))
+        done = 0
+        try:
+            for index, old_key in moves.items():
+                reasons |= self._apply(writes, range(done, index))
+                done = index
+                if reason := self._move(old_key, writes[index]):
+                    reasons[index] = reason
+                done = index + 1
+            reasons |= self._apply(writes, range(done, len(writes)))
+        except Retry as outage:
+            # A move must not be repeated once a later record may have reused its old key.
+            outage.written = done
+            if not reasons:
+                raise
+        else:
+            done = len(writes)
         if reasons:
-            raise Reject(reasons, written=len(writes))
+            raise Reject(reasons, written=done)
 
     def _values(self, records: Batch) -> Sequence[bytes | None]:
         puts = [i for i, op in enumerate(records.operations) if op is not Operation.DELETE]
@@ -100,7 +109,7 @@ class EtcdDestination(Destination[EtcdDestinationConfig]):
         except TooLarge as error:
             return f"the value at the old key is too large to read ({error})"
         if old and write.value is not None:
-            write = Write(write.key, overlay(old.value, write.value))
+            write = Write(write.key, overlay(old.value, write.value), merges=True)
         return self._commit_one(write) or self._commit_one(Write(old_key, None))
 
     def _commit_one(self, write: Write) -> str | None:

@@ -31,12 +31,12 @@ class Keys:
         return list(map(self._prefix.__add__, names)), moves
 
     def _reject_nameless(self, records: Batch, names: list[bytes]) -> None:
-        reasons = {}
+        reasons, revisions = {}, records.metadata_values("etcd.revision")
         for index in (index for index, name in enumerate(names) if not name):
             if self._template:
                 reasons[index] = 'the template in "key" gives an empty key'
-            # The source gives an empty key for the one that is the namespace itself.
-            elif records.keys[index] != b"" or not self._prefix:
+            # From etcd, an empty key is the namespace itself. From Go, it is how no key looks.
+            elif not (records.keys[index] == b"" and revisions[index] and self._prefix):
                 reasons[index] = 'the record has no key; the setting "key" can make one'
         if reasons:
             raise Reject(reasons)
@@ -93,7 +93,9 @@ def _render(
     names, old_names = template.render_each_bytes(records), {}
     if old_keys or not is_blank(records.befores):
         for index, record in enumerate(records):
-            if record.operation is Operation.UPDATE:
+            if record.operation is Operation.UPDATE and (
+                record.before is not None or index in old_keys
+            ):
                 with contextlib.suppress(TemplateError):  # then it never had a key here
                     old_names[index] = template.render_bytes(
                         _as_it_was(record, old_keys.get(index))

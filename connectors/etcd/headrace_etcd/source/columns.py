@@ -1,14 +1,23 @@
-"""Parses many keys or events into columns, with one call to protobuf.
+"""Parses many keys or events into columns, with one or two calls to protobuf.
 
 Messages that are joined parse as one, in which a repeated field collects the values of all. A zero
-or empty value is not sent, though, so a field that only some have is read message by message.
+or empty value is not sent, though. So if only some have a field, they are joined again with a blank
+before each: what follows a blank is then that message's value, or else the next blank.
 """
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import compress
+from operator import not_
 from typing import Any, NamedTuple
 
 from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
+
+_BLANK = pb.KeyValueColumns(version=[0], value=[b""], lease=[0])
+_BLANK_PAIR = _BLANK.SerializeToString()
+_BLANK_EVENT = pb.EventColumns(
+    kv=_BLANK, prev_kv=pb.KeyValueColumns(mod_revision=[0], value=[b""])
+).SerializeToString()
 
 
 class Pairs(NamedTuple):
@@ -19,40 +28,53 @@ class Pairs(NamedTuple):
     leases: list[int]
 
 
+class _Columns(NamedTuple):
+    size: int
+    joined: pb.KeyValueColumns
+    with_blanks: Callable[[], pb.KeyValueColumns]
+
+    def get(self, name: str, blank: bytes | int) -> list[Any]:
+        sent = getattr(self.joined, name)
+        if len(sent) in (0, self.size):
+            return sent[:] or [blank] * self.size
+        spaced = getattr(self.with_blanks(), name)[:]
+        return list(compress([*spaced[1:], blank], map(not_, spaced)))
+
+    def pairs(self) -> Pairs:
+        return Pairs(
+            self.joined.key[:],
+            self.joined.mod_revision[:],
+            self.get("version", 0),
+            self.get("value", b""),
+            self.get("lease", 0),
+        )
+
+
 def parse_pairs(messages: Sequence[bytes]) -> Pairs:
-    joined = pb.KeyValueColumns.FromString(b"".join(messages))
-    return _pairs(joined, cache(lambda: list(map(pb.KeyValue.FromString, messages))))
+    parse = pb.KeyValueColumns.FromString
+    with_blanks = cache(lambda: parse(_BLANK_PAIR.join([b"", *messages])))
+    return _Columns(len(messages), parse(b"".join(messages)), with_blanks).pairs()
 
 
 def parse_events(messages: Sequence[bytes]) -> tuple[Pairs, Sequence[bytes | None]]:
     """The keys as the events left them, and their earlier values."""
-    joined = pb.EventColumns.FromString(b"".join(messages))
-    events = cache(lambda: list(map(pb.Event.FromString, messages)))
-    pairs = _pairs(joined.kv, cache(lambda: [event.kv for event in events()]))
+    parse, count = pb.EventColumns.FromString, len(messages)
+    joined = parse(b"".join(messages))
+    with_blanks = cache(lambda: parse(_BLANK_EVENT.join([b"", *messages])))
+    pairs = _Columns(count, joined.kv, lambda: with_blanks().kv).pairs()
     if not joined.HasField("prev_kv"):
-        return pairs, [None] * len(messages)
-    if len(joined.prev_kv.value) == len(messages):
-        return pairs, joined.prev_kv.value[:]
-    return pairs, [e.prev_kv.value if e.HasField("prev_kv") else None for e in events()]
+        return pairs, [None] * count
+    earlier = _Columns(count, joined.prev_kv, lambda: with_blanks().prev_kv)
+    values = earlier.get("value", b"")
+    if len(joined.prev_kv.key) == count:
+        return pairs, values
+    return pairs, where_set(values, earlier.get("mod_revision", 0))
+
+
+def where_set(values: list[bytes], numbers: list[int]) -> list[bytes | None]:
+    """The values, with None for each whose number is 0."""
+    return [value if number else None for value, number in zip(values, numbers, strict=True)]
 
 
 def revision_of(event: bytes) -> int:
     return pb.Event.FromString(event).kv.mod_revision
-
-
-def _pairs(joined: pb.KeyValueColumns, one_by_one: Callable[[], list[pb.KeyValue]]) -> Pairs:
-    count = len(joined.key)  # no key is empty
-
-    def column(name: str, unsent: bytes | int) -> list[Any]:
-        sent = getattr(joined, name)
-        if len(sent) in (0, count):
-            return sent[:] or [unsent] * count
-        return [getattr(pair, name) for pair in one_by_one()]
-
-    return Pairs(
-        joined.key[:],
-        column("mod_revision", 0),
-        column("version", 0),
-        column("value", b""),
-        column("lease", 0),
-    )

@@ -4,14 +4,18 @@ A token is a revision in tenths. 420 says that revision 42 has been delivered wh
 part of 43 has been too. Its width is fixed, so it compares alike as a number and as text.
 """
 
-from collections.abc import Sequence
-from itertools import groupby, repeat
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from typing import TypeVar
 
 from headrace import Batch, Operation
-from headrace.columns import MetadataColumns
+from headrace.columns import MetadataColumns, is_uniform
 from headrace.record import COLLECTION, IMAGE
 from headrace_etcd.config import EtcdSourceConfig
-from headrace_etcd.source.columns import Pairs, parse_events, parse_pairs
+from headrace_etcd.source.columns import Pairs, parse_events, parse_pairs, where_set
+
+T = TypeVar("T")
 
 _BY_VERSION = {0: Operation.DELETE, 1: Operation.CREATE}
 
@@ -38,7 +42,7 @@ class Records:
         return Batch(
             pairs.keys,
             [Operation.SNAPSHOT] * count,
-            self._metadata(pairs),
+            self._metadata(pairs, _each(str, pairs.revisions)),
             self._without_prefix(pairs.keys),
             [None] * count,
             pairs.values,
@@ -47,44 +51,48 @@ class Records:
     def of_events(self, messages: Sequence[bytes], next_revision: int) -> Batch:
         """`next_revision` is that of the event which follows these, or 0 if theirs are whole."""
         pairs, befores = parse_events(messages)
-        afters: Sequence[bytes | None] = pairs.values
-        if 0 in pairs.versions:
-            afters = [
-                v if version else None for v, version in zip(afters, pairs.versions, strict=True)
-            ]
+        tokens, revisions = _spell_revisions(pairs.revisions, next_revision)
         return Batch(
-            _tokens(pairs.revisions, next_revision),
-            list(map(_BY_VERSION.get, pairs.versions, repeat(Operation.UPDATE))),
-            self._metadata(pairs),
+            tokens,
+            _each(lambda version: _BY_VERSION.get(version, Operation.UPDATE), pairs.versions),
+            self._metadata(pairs, revisions),
             self._without_prefix(pairs.keys),
             befores,
-            afters,
+            pairs.values if all(pairs.versions) else where_set(pairs.values, pairs.versions),
         )
 
     def _without_prefix(self, keys: list[bytes]) -> list[bytes]:
         return list(map(bytes.removeprefix, keys, repeat(self._prefix)))
 
-    def _metadata(self, pairs: Pairs) -> MetadataColumns:
+    def _metadata(self, pairs: Pairs, revisions: list[str]) -> MetadataColumns:
         columns: dict[str, Sequence[str | None]] = {
             COLLECTION: [self._collection] * len(pairs.keys),
             IMAGE: ["full"] * len(pairs.keys),
-            "etcd.revision": _as_text(pairs.revisions),
-            "etcd.version": _as_text(pairs.versions),
+            "etcd.revision": revisions,
+            "etcd.version": _each(str, pairs.versions),
         }
         if any(pairs.leases):
             columns["etcd.lease"] = [str(lease) if lease else None for lease in pairs.leases]
         return MetadataColumns(columns)
 
 
-def _tokens(revisions: list[int], next_revision: int) -> list[bytes]:
+def _spell_revisions(revisions: list[int], next_revision: int) -> tuple[list[bytes], list[str]]:
+    """As tokens and as text. They are in order, so a transaction takes one step."""
     tokens: list[bytes] = []
-    for revision, run in groupby(revisions):
-        tokens += [token_within(revision)] * len(list(run))
+    texts: list[str] = []
+    while (start := len(tokens)) < len(revisions):
+        revision = revisions[start]
+        count = bisect(revisions, revision, start) - start
+        texts += [str(revision)] * count
+        tokens += [token_within(revision)] * count
         if revision != next_revision:
             tokens[-1] = token_after(revision)
-    return tokens
+    return tokens, texts
 
 
-def _as_text(numbers: list[int]) -> list[str]:
-    texts = {number: str(number) for number in set(numbers)}
-    return list(map(texts.__getitem__, numbers))
+def _each(function: Callable[[int], T], numbers: list[int]) -> list[T]:
+    """Calls it once for each distinct number."""
+    if is_uniform(numbers):
+        return [function(numbers[0])] * len(numbers)
+    results = {number: function(number) for number in set(numbers)}
+    return list(map(results.__getitem__, numbers))

@@ -2,7 +2,8 @@
 
 import bisect
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from headrace import Batch, Fatal
 from headrace.cdc import ChangeSource, Event, HistoryGone, Quiet, Start
@@ -44,7 +45,7 @@ class EtcdSource(ChangeSource[EtcdSourceConfig]):
             for page in pages.after(cursor, self.timeout):
                 if not page:
                     yield Batch.of([])
-                for start, stop in self._spans(len(page)):
+                for start, stop in self._spans(0, len(page)):
                     yield self._records.of_keys(page[start:stop])
 
     def stream(self, token: bytes) -> Iterator[Event]:
@@ -68,32 +69,34 @@ class EtcdSource(ChangeSource[EtcdSourceConfig]):
                     self._needs_fragments = True
 
     def _follow(self, watch: Watch, revision: int) -> Iterator[Event]:
-        events: list[bytes] = []
+        held: Sequence[bytes] = ()
         is_cut = False
         progress = latest = revision
         while True:
+            parts = [held] if held else []
             for response in watch.take(self.timeout):
-                if not response.events:
+                if response.events:
+                    parts.append(response.events)
+                    is_cut = response.fragment
+                else:
                     progress = response.header.revision
-                    continue
-                events += response.events[:]
-                is_cut = response.fragment
-            if latest == revision:
-                del events[: bisect.bisect(events, revision, key=revision_of)]
+            # A backlog comes in huge responses, which are best copied a batch at a time.
+            events = parts[0] if len(parts) == 1 else list(chain.from_iterable(parts))
+            first = bisect.bisect(events, revision, key=revision_of) if latest == revision else 0
             # After a fragment, only the next event tells whether the last ends its revision.
-            ready = max(0, len(events) - is_cut)
+            end = max(first, len(events) - is_cut)
             latest = revision_of(events[-1]) if events else latest
-            for start, stop in self._spans(ready):
+            for start, stop in self._spans(first, end):
                 following = revision_of(events[stop]) if stop < len(events) else 0
                 yield self._records.of_events(events[start:stop], following)
-            del events[:ready]
-            if not ready:
+            held = events[end:]
+            if first == end:
                 yield Quiet(token_after(progress) if progress > latest else None)
 
-    def _spans(self, count: int) -> Iterator[tuple[int, int]]:
-        stop = 0
-        while stop < count:
-            start, stop = stop, min(count, stop + self.limit)
+    def _spans(self, first: int, end: int) -> Iterator[tuple[int, int]]:
+        stop = first
+        while stop < end:
+            start, stop = stop, min(end, stop + self.limit)
             yield start, stop
 
     def _has_revision(self, revision: int) -> bool:
