@@ -38,7 +38,8 @@ class MariaDB(Service):
         subprocess.run(setup, check=True, capture_output=True)
         (folder / "init.sql").write_text(
             "SET sql_log_bin = 0;\n"
-            f"GRANT ALL ON *.* TO {USER}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n"
+            f"CREATE USER IF NOT EXISTS {USER}@'127.0.0.1' IDENTIFIED BY '{PASSWORD}';\n"
+            f"GRANT ALL ON *.* TO {USER}@'127.0.0.1' WITH GRANT OPTION;\n"
         )
         settings = {
             "bind-address": "127.0.0.1",

@@ -16,7 +16,7 @@ _ALWAYS = (
 )
 _ARTIFACTS = {"postgresql": "postgres", "db2as400": "ibmi", "cassandra": "cassandra-4"}
 """By package, where the names differ."""
-_CAN_MARK = {"db2", "informix", "mariadb", "mongodb", "mysql", "oracle", "postgresql", "sqlserver"}
+_CAN_MARK = {"db2", "informix", "mariadb", "mysql", "oracle", "postgresql", "sqlserver"}
 """These have the snapshot modes `no_data` and `initial_only`."""
 
 _OURS = ("debezium.", "jvm.", "sdk.", "dlq.", "offset.type", "offset.state", "connector.class")
@@ -27,6 +27,7 @@ _REFUSED = {
     r"((key|value|header)\.)?converter(\..*)?": 'give the destination a "sdk.record.format"',
     r"record\.processing\..*|tasks\.max": "one task reads the changes, in order",
     r"schema\.history\.internal\.file\.filename": 'the file is in the private folder, "stateDir"',
+    r"tombstones\.on\.delete=true": "a delete is one record",
     r"unavailable\.value\.placeholder": "a value that is not available is left out of the record",
 }
 
@@ -78,12 +79,14 @@ class DebeziumConfig(ChangeConfig, JvmConfig):
         if not re.fullmatch(r"(\w+\.)+[\w$]+", self.connector_class, re.ASCII):
             example = "io.debezium.connector.mysql.MySqlConnector"
             yield "connector.class", f"must be the full name of a Java class, as in {example}"
-        for name in self.debezium:
+        for name, text in self.debezium.items():
             for pattern, advice in _REFUSED.items():
-                if re.fullmatch(pattern, name):
+                if re.fullmatch(f"(?:{pattern})(=.*)?", f"{name}={text.lower()}", re.DOTALL):
                     yield name, f"is not supported; {advice}"
         if not re.fullmatch(r"0*[1-9]\d*", self.debezium.get("heartbeat.interval.ms", "1")):
             yield "heartbeat.interval.ms", "must be more than 0: heartbeats move the position"
+        if self.database == "mongodb":
+            yield "connector.class", 'is not supported; use the plugin "mongo"'
         if self.resume_reset == "OLDEST":
             yield "resumeReset", 'cannot be OLDEST: Debezium begins now; see "snapshot.mode"'
 

@@ -76,10 +76,6 @@ class Columns:
         self.after = Column(value, field("after"), struct)
         self.operation = Column(value, field("op"))
         self.milliseconds = Column(value, field("source"), field("ts_ms"))
-        # MongoDB's documents are JSON text already.
-        as_bytes = given(method(_STRING, "getBytes", _STRING), "UTF-8")
-        self.document_before = Column(value, field("before"), as_bytes)
-        self.document_after = Column(value, field("after"), as_bytes)
 
     def places(self, events: Any) -> tuple[list[bytes], list[bytes]]:
         """The JSON of each event's partition, and of its offset."""

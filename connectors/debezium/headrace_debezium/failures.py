@@ -1,6 +1,7 @@
 """What a Java exception means for the pipeline."""
 
 import contextlib
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,8 @@ _GONE = {
     "which is not in the master's binlog": _NO_OFFSET,
     "purged binary logs": _NO_OFFSET,
     "purged required binary logs": _NO_OFFSET,
-    "ChangeStreamHistoryLost": _NO_OFFSET,
+    "to start replication from impossible position": _NO_OFFSET,
+    "to start replication from position > file size": _NO_OFFSET,
     "db history topic is missing": "the schema history is missing from the private folder",
 }
 """By a phrase of Debezium's message, whose own advice does not apply here."""
@@ -54,6 +56,7 @@ def _meaning(error: Any) -> Exception:
         return HistoryGone(gone)
     sql = [cause for cause in causes(error) if isinstance(cause, java("java.sql.SQLException"))]
     states = [str(cause.getSQLState()) for cause in sql]
+    states += re.findall(r"SQLSTATE: (\w+)", reason)  # the binlog client has only IOException
     is_lasting = any(s.startswith(_LASTING_STATES) for s in states) or is_caused_by(
         error, *_LASTING
     )

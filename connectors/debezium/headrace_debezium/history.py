@@ -7,6 +7,7 @@ from pathlib import Path
 from headrace import Fatal
 from headrace.folder import replace_file, sync
 from headrace.values import from_json, to_json
+from headrace_debezium import offsets
 
 IN_MEMORY = {"schema.history.internal": "io.debezium.relational.history.MemorySchemaHistory"}
 
@@ -30,15 +31,22 @@ class History:
         replace_file(self._path, other._read())
         other._path.unlink()
 
-    def mend(self) -> None:
-        """Drops a torn last line, and the statements that a replay has stored a second time.
+    def mend(self, token: bytes) -> None:
+        """Drops a torn last line, and the statements that would be applied twice.
 
-        Debezium would apply those twice, and fail on one that renames or drops a column.
+        Debezium fails on a column that is renamed or dropped twice. A replay stores a statement
+        again, and with GTIDs, the one that follows the token is both recovered and read.
         """
+        between = [o["gtids"] for _, o in offsets.parse(token) if "gtids" in o and "event" not in o]
         entries: dict[bytes, bytes] = {}
         for line in (content := self._read()).split(b"\n")[:-1]:
             with self._naming_the_file():
                 entry = from_json(line)
+                if (
+                    "snapshot" not in entry["position"]
+                    and entry["position"].get("gtids") in between
+                ):
+                    break
                 entries.setdefault(to_json({**entry, "ts_ms": None}), line + b"\n")
         if not content or content != b"".join(entries.values()):
             replace_file(self._path, b"".join(entries.values()))
@@ -58,5 +66,5 @@ class History:
     def _naming_the_file(self) -> Iterator[None]:
         try:
             yield
-        except (OSError, TypeError, ValueError) as error:
+        except (KeyError, OSError, TypeError, ValueError) as error:
             raise Fatal(f"the schema history {self._path} cannot be used: {error}") from None

@@ -8,15 +8,9 @@ from headrace.values import from_json, to_json
 
 NO_OFFSETS = b"[]"
 
-_SNAPSHOT_KEYS = {"snapshot", "initsync"}
-
 
 def parse(token: bytes) -> list[tuple[dict[str, Any], dict[str, Any]]]:
     return [(partition, offset) for partition, offset in from_json(token)]
-
-
-def is_in_snapshot(offset: dict[str, Any]) -> bool:
-    return not _SNAPSHOT_KEYS.isdisjoint(offset)
 
 
 class Offsets:

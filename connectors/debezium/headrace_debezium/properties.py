@@ -46,7 +46,9 @@ def properties(config: DebeziumConfig, connector_id: str) -> dict[str, str]:
     }
     if config.database in ("mysql", "mariadb"):  # a server drops one of two replicas with one id
         derived["database.server.id"] = str(2**30 + zlib.crc32(connector_id.encode()) % 2**30)
-    if config.database == "postgresql" and "message.prefix.include.list" not in config.debezium:
-        derived["message.prefix.exclude.list"] = ".*"
+    if config.database == "postgresql":
+        derived["slot.name"] = f"headrace_{zlib.crc32(connector_id.encode()):08x}"
+        if "message.prefix.include.list" not in config.debezium:
+            derived["message.prefix.exclude.list"] = ".*"
     own = {name: str(text) for name, text in config.debezium.items()}
     return _DEFAULTS | _BY_DATABASE.get(config.database, {}) | derived | own | _FIXED

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
-from headrace import Batch, Operation, Record, Rows
-from headrace.record import COLLECTION, CREATED_AT, IMAGE, Data, Metadata
-from headrace.values import from_json, to_text
+from headrace import Batch, Fatal, Operation, Record, Rows
+from headrace.record import COLLECTION, CREATED_AT, Data, Metadata
+from headrace.values import to_text
 from headrace_debezium import unavailable, values
 from headrace_debezium.config import DebeziumConfig
 from headrace_debezium.crossing import columns
@@ -21,7 +21,7 @@ _OPERATIONS = {
     "r": Operation.SNAPSHOT,
 }
 _USUAL_SCHEMAS = ("public", "dbo")
-_SOURCE_FIELDS = {"db": "database", "schema": "schema", "table": "table", "collection": "table"}
+_SOURCE_FIELDS = {"db": "database", "schema": "schema", "table": "table"}
 _UNREADABLE = (ValueError, ArithmeticError, RecursionError)
 _decode = msgspec.json.Decoder().decode
 
@@ -42,8 +42,10 @@ class Part:
         if self.fields and None not in texts:
             whole = b"[" + b",".join(texts) + b"]"  # type: ignore[arg-type]
             if not unavailable.occurs_in(whole):
-                raw = Rows.of(_decode(whole)).columns
-                return Rows({n: values.convert_all(self.fields[n], v) for n, v in raw.items()})
+                # The converter writes every field, in the order of the schema.
+                cells = zip(*map(dict.values, _decode(whole)), strict=True)
+                pairs = zip(self.fields.items(), map(list, cells), strict=True)
+                return Rows({name: values.convert_all(to, raw) for (name, to), raw in pairs})
         return [None if text is None else self._read_one(text) for text in texts]
 
     def _read_one(self, text: bytes) -> Data:
@@ -92,12 +94,11 @@ class Envelope(Shape):
         super().__init__(event)
         self.row_schema = self.schema.field("after").schema()
         self._row = Part(self.row_schema)
-        self._has_documents = not self._row.is_struct
         # Only the row's schema says what the columns' types are.
         self._key.fields |= {n: c for n, c in self._row.fields.items() if n in self._key.fields}
         self.metadata = Metadata(_metadata(event, config))
-        if self._has_documents:
-            self.metadata |= {IMAGE: "full"}
+        if config.database == "mariadb":
+            self._refuse_uuids()
 
     @staticmethod
     def fits(schema: Any) -> bool:
@@ -110,16 +111,21 @@ class Envelope(Shape):
             for moment in set(moments)
         }
         keys = self._key.read(columns().key.blobs(events))
-        befores, afters = self._images(events)
+        afters = self._row.read(columns().after.blobs(events))
+        befores: Sequence[Data] = [None] * len(letters)
+        if not {"c", "r"}.issuperset(letters):
+            befores = self._row.read(columns().before.blobs(events))
         operations = list(map(_OPERATIONS.__getitem__, letters))  # type: ignore[arg-type]
         metadata = list(map(shared.__getitem__, moments))
         return Batch(positions, operations, metadata, keys, befores, afters)
 
-    def _images(self, events: Any) -> list[Sequence[Data]]:
-        if self._has_documents:
-            both = columns().document_before, columns().document_after
-            return [values.convert_all(from_json, column.blobs(events)) for column in both]
-        return [self._row.read(c.blobs(events)) for c in (columns().before, columns().after)]
+    def _refuse_uuids(self) -> None:
+        """The binlog leaves out a UUID's last zero bytes, and Debezium puts them back in front."""
+        for field in self.row_schema.fields():
+            if values.column_type(field.schema()) == "UUID":
+                column = f"{self.metadata[COLLECTION]}.{field.name()}"
+                advice = 'make it CHAR(36) or BINARY(16), or name it in "column.exclude.list"'
+                raise Fatal(f'Debezium changes some UUIDs of the column "{column}": {advice}')
 
 
 def _metadata(event: Any, config: DebeziumConfig) -> dict[str, str]:

@@ -9,6 +9,7 @@ import contextlib
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from headrace import Batch, Retry
@@ -22,17 +23,14 @@ from headrace_debezium.crossing import columns
 from headrace_debezium.decoder import Decoder
 from headrace_debezium.failures import translated
 from headrace_debezium.offsets import NO_OFFSETS
-from headrace_debezium.postgres import Postgres, PostgresEnvelope
+from headrace_debezium.postgres import Postgres
+from headrace_debezium.postgres_rows import PostgresEnvelope
 from headrace_debezium.properties import properties
 from headrace_debezium.shape import Envelope
 from headrace_debezium.task import Task
 
-_IDENTIFYING = ("connector.class", "topic.prefix", "database.dbname", "slot.name")
-_FILTERS = [
-    f"{w}.{how}clude.list"
-    for w in ("database", "schema", "table", "collection")
-    for how in ("in", "ex")
-]
+_IDENTIFYING = ("connector.class", "topic.prefix", "database.dbname", "database.names", "slot.name")
+_FILTERS = [f"{w}.{how}clude.list" for w in ("database", "schema", "table") for how in ("in", "ex")]
 _ONLY_THE_STREAM = {"snapshot.mode": "no_data"}
 _ONLY_THE_ROWS = {"snapshot.mode": "initial_only", "include.schema.changes": "false"}
 _JVM_OPTIONS = (
@@ -46,6 +44,7 @@ _MARK_SECONDS = 3600
 class DebeziumSource(ChangeSource[DebeziumConfig]):
     _postgres: Postgres | None = None
     _streaming: Task | None = None
+    _has_marked = False
 
     def connect(self) -> str:
         config = self.config
@@ -71,7 +70,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
                 if self._postgres:
                     self._postgres.drop_slot(only_if_lost=True)
                 own = fresh.properties | properties(self.config, self.context.connector_id)
-                token = _mark(own | _ONLY_THE_STREAM)
+                token, self._has_marked = _mark(own | _ONLY_THE_STREAM), True
         task.await_stopped()
         self._history.adopt(fresh)
         return token
@@ -80,6 +79,10 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
         """Debezium cannot begin in the middle, so the cursor only says whether it is complete."""
         if cursor == _LAST_ROW:
             return
+        if self._postgres and not self._has_marked:
+            with translated():  # only a stream adds new tables to the publication
+                self._postgres.check_slot(token)
+                _mark(self._properties | _ONLY_THE_STREAM)
         own = self._properties | history.IN_MEMORY | _ONLY_THE_ROWS
         decoder, count = Decoder(NO_OFFSETS, self._envelope, own), int(cursor or 0)
         held = Batch.of([])  # held back, since it may have the last row
@@ -102,7 +105,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
         with translated():
             if self._postgres and self.config.marks_first:
                 self._postgres.check_slot(token)
-            with Task(own, token, prepare=self._history.mend) as self._streaming:
+            with Task(own, token, prepare=partial(self._history.mend, token)) as self._streaming:
                 try:
                     while True:
                         if events := self._streaming.poll(self.timeout):
@@ -151,5 +154,5 @@ def _mark(own: dict[str, str]) -> bytes:
 
 
 def _is_past_snapshot(token: bytes, running: Task) -> bool:
-    reached = [offset for _, offset in offsets.parse(token) if not offsets.is_in_snapshot(offset)]
+    reached = [offset for _, offset in offsets.parse(token) if "snapshot" not in offset]
     return len(reached) >= running.partition_count

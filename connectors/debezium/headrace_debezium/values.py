@@ -1,11 +1,13 @@
 """From the JSON of Kafka Connect's values to real ones, as their schemas say."""
 
 import base64
+import contextlib
 import re
 from collections.abc import Callable, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import partial
+from itertools import repeat
 from typing import Any
 from uuid import UUID
 
@@ -28,6 +30,9 @@ _FAR = 9 * 10**18
 def convert_all(convert: Convert | None, values: Sequence[Any]) -> Sequence[Any]:
     if not convert:
         return values
+    if quick := _QUICK.get(convert):
+        with contextlib.suppress(ArithmeticError, TypeError, ValueError):
+            return quick(values)
     if None in values:
         return [None if value is None else convert(value) for value in values]
     return list(map(convert, values))
@@ -126,6 +131,16 @@ def _iso(parse: Convert, false_zone: str, text: str) -> Any:
         return text
 
 
+def _zoned_timestamps(texts: Sequence[str]) -> list[datetime]:
+    if max(map(len, texts)) > len("2000-01-01T00:00:00.000000Z"):
+        raise ValueError("it may be finer than microseconds")
+    return list(map(datetime.fromisoformat, texts))
+
+
+def _micro_timestamps(counts: Sequence[int]) -> list[datetime]:
+    return list(map(_EPOCH.__add__, map(timedelta, repeat(0), repeat(0), counts)))
+
+
 _BY_KIND: dict[str, Convert] = {"BYTES": base64.b64decode, "FLOAT32": float, "FLOAT64": float}
 _UNITS = {"": 10**3, "Micro": 10**6, "Nano": 10**9}
 _BY_NAME: dict[str, Convert] = {
@@ -144,3 +159,9 @@ _BY_NAME: dict[str, Convert] = {
     "org.apache.kafka.connect.data.Time": partial(_time, 1000),
     "org.apache.kafka.connect.data.Timestamp": partial(_timestamp, 1000),
 }
+_QUICK: dict[Convert, Callable[[Sequence[Any]], list[Any]]] = {
+    _decimal: lambda texts: list(map(Decimal, texts)),
+    _BY_NAME["io.debezium.time.ZonedTimestamp"]: _zoned_timestamps,
+    _BY_NAME["io.debezium.time.MicroTimestamp"]: _micro_timestamps,
+}
+"""For a whole column. Each raises at a null, and at anything unusual."""

@@ -1,5 +1,6 @@
 """The JVM of this process: its start, its classes and its exceptions."""
 
+import gc
 import os
 import re
 import shlex
@@ -61,6 +62,7 @@ def start(config: JvmConfig, libraries: Libraries, *options: str) -> None:
     stream = java("java.io.PrintStream")(pipe, True, "UTF-8")
     java("java.lang.System").setOut(stream)
     java("java.lang.System").setErr(stream)
+    gc.freeze()  # JPype runs Python's full collection whenever Java's runs
 
 
 @cache

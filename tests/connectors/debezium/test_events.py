@@ -59,7 +59,7 @@ def test_values_that_postgres_does_not_log(pg):
     pg(f"CREATE TABLE t (id numeric PRIMARY KEY, n int NOT NULL DEFAULT 7, {columns})")
     pg("CREATE TABLE whole (id int PRIMARY KEY, n int); ALTER TABLE whole REPLICA IDENTITY FULL")
     pg(f"INSERT INTO t VALUES (1, 1, {', '.join(large.values())})")
-    source = pg.source()
+    source = pg.source({"onRecordFail": "DLQ"})
     row = source.read(1)[0].after
     pg("UPDATE t SET n = 2; UPDATE t SET id = 2")
     assert outline(source.read(3)) == [
@@ -69,6 +69,26 @@ def test_values_that_postgres_does_not_log(pg):
     ]
     pg("INSERT INTO whole VALUES (1, 5); DELETE FROM t; DELETE FROM whole")
     assert [record.before for record in source.read(3)] == [None, {"id": 2}, {"id": 1, "n": 5}]
+
+    pg("CREATE TABLE ix (id int PRIMARY KEY, u int NOT NULL UNIQUE, a int[], b text[])")
+    pg("ALTER TABLE ix REPLICA IDENTITY USING INDEX ix_u_key")
+    pg("INSERT INTO ix VALUES (1, 7, '{NULL}'); UPDATE ix SET id = 2; DELETE FROM ix")
+    assert [record.key for record in source.read(3)] == [{"u": 7}] * 3
+    pg("INSERT INTO ix VALUES (1, 1, '{{1}}', NULL), (2, 2, NULL, '{{x}}'), (3, 3, '{NULL}', NULL)")
+    reasons = [record.metadata.get("headrace.error", "")[-31:] for record in source.read(3)]
+    assert reasons == [f'"{name}" has more than one dimension' for name in "ab"] + [""]
+
+
+def test_a_uuid_column_and_a_missing_right_on_mariadb(maria):
+    maria("CREATE TABLE t (id uuid PRIMARY KEY) SELECT uuid() id")
+    source = maria.source()
+    with pytest.raises(PluginError, match=r'UUIDs of the column ".*\.t\.id"'):
+        source.read(1)
+    user = f"{maria.name}@'127.0.0.1'"
+    maria(f"GRANT SELECT, RELOAD, BINLOG MONITOR ON *.* TO {user} IDENTIFIED BY 'battery-staple'")
+    login = {"database.user": maria.name, "database.password": "battery-staple"}
+    with pytest.raises(PluginError, match="REPLICATION SLAVE"):
+        maria.source(NO_SNAPSHOT | login | {"ignoreResume": True}).read(1)
 
 
 def test_transforms_and_another_snapshot_mode_are_passed_on(pg):

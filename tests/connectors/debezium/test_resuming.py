@@ -70,10 +70,14 @@ def test_the_slot_moves_only_after_the_ack_and_a_stop_frees_it(pg):
 def test_the_history_survives_replays_and_a_torn_line(maria):
     maria("CREATE TABLE t (id int PRIMARY KEY, a int)")
     source = maria.source(NO_SNAPSHOT)
+    maria("ALTER TABLE t CHANGE a x int")
     maria("INSERT INTO t VALUES (1, 1)")
-    maria("ALTER TABLE t CHANGE a b int")
+    maria("ALTER TABLE t CHANGE x b int")
     maria("INSERT INTO t VALUES (2, 2)")
     before, after = source.read(2)
+    source.kill()
+    source = maria.source(NO_SNAPSHOT)  # from the mark, which a statement follows at once
+    assert outline(source.read(2)) == outline([before, after])
     source.kill()
     (history,) = maria.folder.glob("schema-history*")
     history.write_bytes(history.read_bytes() + b'{"source":{"ser')
@@ -84,7 +88,7 @@ def test_the_history_survives_replays_and_a_torn_line(maria):
     source = maria.source(NO_SNAPSHOT, after.position)
     assert source.read(1)[0].after == {"id": 3, "b": 3}
     source.kill()
-    assert history.read_text().count("CHANGE a b") == 1
+    assert history.read_text().count("CHANGE x b") == 1
 
     history.unlink()
     with pytest.raises(PluginError, match=r"schema history is missing.*onResumeFail"):
@@ -123,10 +127,23 @@ def test_an_idle_binlog_that_is_closed_is_read_on_at_once(maria):
 
 def test_a_table_that_is_added_gets_a_snapshot(pg):
     pg("CREATE TABLE a AS SELECT 1 id; CREATE SCHEMA s; CREATE TABLE s.b AS SELECT 2 id")
-    source = pg.source({"table.include.list": "public.a"})
+    filtered = {"publication.autocreate.mode": "filtered"}
+    source = pg.source(filtered | {"table.include.list": "public.a"})
     assert source.read(1)[0].collection == "a"
     position = source.stop()
     pg("INSERT INTO a VALUES (3)")
     more = {"table.include.list": "public.a,s.b", "snapshot.include.collection.list": "s.b"}
-    records = pg.source(more, position).read(2)
-    assert [(r.collection, r.after) for r in records] == [("s.b", {"id": 2}), ("a", {"id": 3})]
+    with pg.connect() as blocker:  # holds the snapshot up, once it has its view of the rows
+        query = "SELECT * FROM s.b WHERE pg_advisory_lock_shared(1) IS NOT NULL"
+        more |= {
+            "snapshot.select.statement.overrides": "s.b",
+            "snapshot.select.statement.overrides.s.b": query,
+        }
+        blocker.execute("SELECT pg_advisory_lock(1)")
+        source = pg.source(filtered | more, position)
+        eventually(
+            lambda: pg("SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"), 90
+        )
+        pg("INSERT INTO s.b VALUES (4)")
+    found = [(record.collection, record.after["id"]) for record in source.read(3)]
+    assert found == [("s.b", 2), ("a", 3), ("s.b", 4)]

@@ -40,6 +40,8 @@ def test_settings_pass_through_in_every_spelling():
         ("errors.max.retries", "3", "backoffSteps"),
         ("heartbeat.interval.ms", "0", "more than 0"),
         ("resumeReset", "OLDEST", "snapshot.mode"),
+        ("tombstones.on.delete", "TRUE", "one record"),
+        ("connector.class", "io.debezium.connector.mongodb.MongoDbConnector", '"mongo"'),
         ("connector.class", "mysql", "full name"),
         ("onResumeFial", "SKIP", "onResumeFail"),
     ],
@@ -87,6 +89,6 @@ def test_stored_token_and_history_1(tmp_path):
     assert offsets.parse(token) == [({"server": "headrace"}, {"file": "bin.000001", "pos": 1013})]
     line = '{"source":{"server":"headrace"},"position":{"pos":4},"ts_ms":1,"ddl":"DROP TABLE t"}\n'
     (tmp_path / "schema-history-1.jsonl").write_text(line)
-    History(tmp_path).mend()
+    History(tmp_path).mend(token)
     path = History(tmp_path).properties["schema.history.internal.file.filename"]
     assert Path(path).read_text() == line
