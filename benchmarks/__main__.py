@@ -1,5 +1,6 @@
 """Usage: python -m benchmarks [SUITE ...]"""
 
+import importlib
 import os
 import socket
 import subprocess
@@ -7,38 +8,35 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import (
-    cassandra,
-    files,
-    hosts,
-    interop,
-    kafka,
-    mongo,
-    postgres,
-    processors,
-    responsiveness,
-    sdks,
-    sqlite,
-)
+from benchmarks import hosts
 
-SUITES = {
-    "file": files,
-    "processors": processors,
-    "sqlite": sqlite,
-    "kafka": kafka,
-    "cassandra": cassandra,
-    "postgres": postgres,
-    "interop": interop,
-    "mongo": mongo,
-    "sdk": sdks,
-    "responsiveness": responsiveness,
-}
+SUITES = (
+    "files",
+    "processors",
+    "sqlite",
+    "kafka",
+    "cassandra",
+    "postgres",
+    "mongo",
+    "debezium",
+    "camel",
+    "rocketmq",
+    "redis",
+    "etcd",
+    "http",
+    "odata",
+    "mail",
+    "keycloak",
+    "interop",
+    "sdks",
+    "responsiveness",
+)
 
 
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(SUITES):
         sys.exit(f"No benchmark is called {unknown.pop()}; there are {', '.join(SUITES)}.")
-    suites = [SUITES[name] for name in names or SUITES]
+    suites = [importlib.import_module(f"benchmarks.{name}") for name in names or SUITES]
     for suite in suites:
         if hasattr(suite, "install"):
             suite.install()
