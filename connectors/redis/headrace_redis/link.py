@@ -22,6 +22,7 @@ from headrace_redis.config import ServerConfig
 Command: TypeAlias = tuple[str | bytes | int, ...]
 
 _SENTINEL_SECONDS = 3.0
+_PER_SEND = 500
 _READ_BYTES = 2**18
 _REPLY_BYTES = 2**28
 _INCOMPLETE = object()  # the usual False would equal the reply 0
@@ -100,7 +101,8 @@ class Link:
 
     def run(self, commands: Sequence[Command]) -> list[Any]:
         """The replies, with any refusals among them."""
-        self.send(pack(commands))
+        for start in range(0, len(commands), _PER_SEND):  # the server parses meanwhile
+            self.send(pack(commands[start : start + _PER_SEND]))
         return self.receive(len(commands))
 
     def transact(self, commands: Sequence[Command]) -> list[Any]:
