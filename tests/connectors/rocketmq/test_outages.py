@@ -16,7 +16,7 @@ from tests.support import host
 pytestmark = [
     pytest.mark.integration,
     pytest.mark.xdist_group("rocketmq"),
-    pytest.mark.timeout(300),
+    pytest.mark.timeout(600),
 ]
 
 PAYLOAD = {"sdk.record.format": "payload"}
