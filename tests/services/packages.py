@@ -42,7 +42,20 @@ def debian(package: str, pattern: str) -> Path:
         if not any(Path("/").glob(pattern)) and os.getuid() == 0 and shutil.which("apt-get"):
             quietly = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
             subprocess.run(["apt-get", "update", "-qq"], check=True)
-            subprocess.run(["apt-get", "install", "-y", "-qq", package], check=True, env=quietly)
+            with _starting_no_daemon(Path("/usr/sbin/policy-rc.d")):
+                install = ["apt-get", "install", "-y", "-qq", package]
+                subprocess.run(install, check=True, env=quietly)
     if not (found := sorted(Path("/").glob(pattern))):
         raise RuntimeError(f"/{pattern} is missing: install the package {package}.")
     return found[-1]
+
+
+@contextlib.contextmanager
+def _starting_no_daemon(policy: Path) -> Iterator[None]:
+    """Debian starts a server that it installs, unless this script forbids it."""
+    with contextlib.ExitStack() as stack:
+        if not policy.exists():  # or else the machine has a policy of its own
+            policy.write_text("#!/bin/sh\nexit 101\n")
+            stack.callback(policy.unlink)
+            policy.chmod(0o755)
+        yield
