@@ -1,6 +1,5 @@
 """A file of users to Keycloak, beside a bare loop."""
 
-import contextlib
 import json
 from collections.abc import Iterator
 from functools import partial
@@ -11,7 +10,7 @@ from benchmarks import hosts
 from benchmarks.race import Contender, Finish, race
 from tests.services.keycloak import CLIENT, SECRET, Keycloak
 
-USERS = 2000
+USERS = 1200
 
 
 def users(count: int) -> Iterator[dict[str, str]]:
@@ -58,8 +57,7 @@ def install() -> None:
 def run(scratch: Path) -> None:
     file = scratch / "users.jsonl"
     file.write_text("".join(f"{json.dumps(user)}\n" for user in users(USERS)))
-    with contextlib.ExitStack() as stack:
-        keycloak = Keycloak.existing() or stack.enter_context(Keycloak(for_speed=True))
+    with Keycloak(for_speed=True) as keycloak:
         realm = Realm(keycloak)
 
         def ours(folder: Path) -> list[str]:

@@ -6,11 +6,11 @@ import shutil
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
-import httpx2
+import urllib3
 
 from tests.services.base import Service, free_ports
 from tests.services.packages import CACHE, installing
@@ -18,6 +18,7 @@ from tests.services.packages import CACHE, installing
 VERSION = "26.7.3"
 CLIENT, SECRET = "headrace", "correct-horse"
 """A service account, in `master` and in each new realm."""
+HTTP = urllib3.PoolManager(timeout=120, retries=False)
 
 _UNUSED = (
     "account,admin,admin-fine-grained-authz,ciba,client-policies,device-flow,dpop,impersonation,"
@@ -82,16 +83,19 @@ class Keycloak(Service):
     def admin(self, method: str, path: str, body: Any = None, **query: Any) -> Any:
         """Calls the admin API, below `/admin/realms`. Returns the reply's JSON, if it has any."""
         if time.monotonic() > self._token_expires:
-            form = {"grant_type": "client_credentials"}
-            url = "/realms/master/protocol/openid-connect/token"
-            granted = self._http.post(url, data=form, auth=(CLIENT, SECRET)).raise_for_status()
-            self._token = granted.json()["access_token"]
-            self._token_expires = time.monotonic() + granted.json()["expires_in"] / 2
+            granted = self.ask_for_token("master", grant_type="client_credentials").json()
+            self._token = granted["access_token"]
+            self._token_expires = time.monotonic() + granted["expires_in"] / 2
         login = {"Authorization": f"Bearer {self._token}"}
-        url = f"/admin/realms{path}"
-        reply = self._http.request(method, url, json=body, params=query, headers=login)
-        assert reply.is_success, f"{method} {path}: {reply.status_code} {reply.text}"
-        return reply.json() if reply.content else None
+        url = f"{self.address}/admin/realms{path}?{urlencode(query)}"
+        reply = HTTP.request(method, url, json=body, headers=login)
+        assert reply.status < 300, f"{method} {path}: {reply.status} {reply.data!r}"
+        return reply.json() if reply.data else None
+
+    def ask_for_token(self, realm: str, **form: str) -> urllib3.BaseHTTPResponse:
+        url = f"{self.address}/realms/{realm}/protocol/openid-connect/token"
+        form |= {"client_id": CLIENT, "client_secret": SECRET}
+        return HTTP.request_encode_body("POST", url, form, encode_multipart=False)
 
     def new_realm(self, roles: Sequence[str] = (), more: Mapping[str, Any] = {}) -> str:
         """Its client has the least rights that the destination needs."""
@@ -128,7 +132,3 @@ class Keycloak(Service):
         where = {"authServerUrl": self.address, "realm": realm}
         client = {"resource": CLIENT, "credential.secret": SECRET}
         return {prefix + name: text for name, text in (where | client).items()}
-
-    @cached_property
-    def _http(self) -> httpx2.Client:
-        return httpx2.Client(base_url=self.address, timeout=120, trust_env=False)

@@ -1,6 +1,5 @@
 import json
 
-import httpx2
 import pytest
 
 from headrace import Operation, Record
@@ -72,8 +71,7 @@ def test_only_new_users_get_the_default_roles(realm, destination):
 def test_roles_groups_and_passwords(keycloak, realm, destination):
     def logs_in(password):
         form = {"grant_type": "password", "username": "ann", "password": password}
-        url = f"{keycloak.address}/realms/{realm.name}/protocol/openid-connect/token"
-        return httpx2.post(url, data=form, auth=(CLIENT, SECRET), timeout=60).is_success
+        return keycloak.ask_for_token(realm.name, **form).status == 200
 
     running = destination(realm)
     person = {"email": "ann@example.test", "firstName": "Ann", "lastName": "Lee"}

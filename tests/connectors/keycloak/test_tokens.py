@@ -5,7 +5,6 @@ import json
 import re
 import time
 
-import httpx2
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import padding
@@ -14,7 +13,7 @@ from headrace import Record
 from headrace.testing import RunningDestination, RunningSource, eventually
 from headrace.values import as_fields
 from tests.services.kafka import Kafka
-from tests.services.keycloak import CLIENT
+from tests.services.keycloak import CLIENT, HTTP
 from tests.support.http import serving
 from tests.support.kafka import QUICK_SESSION
 from tests.support.plugins import as_text, builtin
@@ -61,7 +60,7 @@ def test_the_http_source_reads_keycloak_past_the_end_of_a_token(keycloak, realm,
 
     eventually(lambda: time.time() > claims_of(tokens[0])["exp"] + 1)
     expired = {"Authorization": f"Bearer {tokens[0]}"}
-    assert httpx2.get(settings["url"], headers=expired, timeout=60).status_code == 401
+    assert HTTP.request("GET", settings["url"], headers=expired).status == 401
     realm.admin("POST", "/users", {"username": "late"})
     eventually(lambda: as_fields(running.read(1)[0].after)["username"] == "late")
     assert 1 < len(set(tokens)) < len(tokens)
@@ -74,7 +73,7 @@ def test_id_token(keycloak, realm, source, id_token, kind):
         key.verify(unpadded(signature), signed.encode(), padding.PKCS1v15(), hashes.SHA256())
         return 200, [claims_of(signed)]
 
-    published = httpx2.get(f"{keycloak.address}/realms/{realm.name}", timeout=60).json()
+    published = HTTP.request("GET", f"{keycloak.address}/realms/{realm.name}").json()
     key = serialization.load_der_public_key(base64.b64decode(published["public_key"]))
     login = keycloak.login(realm.name, "keycloak.") | {"keycloak.idToken": id_token}
     with serving(check) as url:
