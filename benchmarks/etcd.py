@@ -8,9 +8,14 @@ import msgspec
 
 from benchmarks import datasets, hosts
 from benchmarks.race import Contender, Finish, race
+from headrace_etcd.config import EtcdSourceConfig
+from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
+from headrace_etcd.server import connect
 from tests.services.etcd import PASSWORD, USER, Etcd
 
-RECORDS = 400_000
+RECORDS = 640_000
+"""A watch gets a backlog 1,000 transactions at a time: one such reply to warm up, and four more."""
+SNAPSHOT_RECORDS = 384_000
 WRITTEN_RECORDS = 100_000
 
 _PREFIX = "/orders/"
@@ -76,10 +81,11 @@ def read(lines: list[bytes], scratch: Path) -> None:
     history: list[tuple[bytes, bytes]] = []
     with Etcd(for_speed=True) as etcd:
         for title, mode, changes, settings in (
-            ("etcd snapshot to a file", "snapshot", creates, {}),
-            ("etcd changes to a file", "watch", updates, _FROM_THE_START),
+            ("etcd snapshot to a file", "snapshot", creates[:SNAPSHOT_RECORDS], {}),
+            ("etcd creates to a file", "watch", creates[SNAPSHOT_RECORDS:], _FROM_THE_START),
+            ("etcd creates and updates to a file", "watch", updates, _FROM_THE_START),
         ):
-            etcd.write((_PREFIX.encode() + key, value) for key, value in changes)
+            _load(etcd, changes)
             history += changes
             source = _plugin(etcd, settings)
             contenders = {
@@ -107,6 +113,18 @@ def write(lines: list[bytes], scratch: Path) -> None:
             "Bare puts": partial(bare, "put"),
         }
         race("JSON Lines to etcd", len(lines), keys, contenders, scratch)
+
+
+def _load(etcd: Etcd, pairs: list[tuple[bytes, bytes]]) -> None:
+    """In order, and over gRPC, since the JSON gateway would take longer than the races."""
+    _, settings = _plugin(etcd, {})
+    with contextlib.closing(connect(EtcdSourceConfig.parse(settings))) as server:
+        for start in range(0, len(pairs), 128):
+            request = pb.TxnRequest()
+            for key, value in pairs[start : start + 128]:
+                put = request.success.add().request_put
+                put.key, put.value = _PREFIX.encode() + key, value
+            server.txn(request)
 
 
 def _plugin(etcd: Etcd, settings: dict[str, str]) -> hosts.Connector:

@@ -7,7 +7,7 @@ The snapshot fetches a page ahead. The watch replays all history, with earlier v
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import grpc
@@ -25,7 +25,7 @@ first, end = prefix.encode(), prefix.encode() + b"\xff"
 start = len(first)
 
 
-def snapshot() -> Iterator[pb.KeyValueColumns]:
+def snapshot() -> Iterator[Sequence[bytes]]:
     fetch = channel.unary_unary(
         "/etcdserverpb.KV/Range", pb.RangeRequest.SerializeToString, pb.RangeResponse.FromString
     )
@@ -35,22 +35,30 @@ def snapshot() -> Iterator[pb.KeyValueColumns]:
     while page.more:
         request.key = pb.KeyValue.FromString(page.kvs[-1]).key + b"\0"
         coming = fetch.future(request, metadata=metadata)
-        yield pb.KeyValueColumns.FromString(b"".join(page.kvs))
+        yield page.kvs
         page = coming.result()
-    yield pb.KeyValueColumns.FromString(b"".join(page.kvs))
+    yield page.kvs
 
 
-def watch() -> Iterator[pb.KeyValueColumns]:
+def watch() -> Iterator[Sequence[bytes]]:
     follow = channel.stream_stream(
         "/etcdserverpb.Watch/Watch", pb.WatchRequest.SerializeToString, pb.WatchResponse.FromString
     )
     create = pb.WatchCreateRequest(key=first, range_end=end, start_revision=1, prev_kv=True)
     for response in follow(iter([pb.WatchRequest(create_request=create)]), metadata=metadata):
-        yield pb.EventColumns.FromString(b"".join(response.events)).kv
+        yield response.events
+
+
+def parse(joined: bytes) -> pb.KeyValueColumns:
+    if mode == "snapshot":
+        return pb.KeyValueColumns.FromString(joined)
+    return pb.EventColumns.FromString(joined).kv
 
 
 with Path("out").open("ab", buffering=0) as file:
-    for pairs in snapshot() if mode == "snapshot" else watch():
-        rows = zip(pairs.key, pairs.value, strict=True)
-        file.write(b"".join([b"%b %b\n" % (key[start:], value) for key, value in rows]))
+    for reply in snapshot() if mode == "snapshot" else watch():
+        for offset in range(0, len(reply), 2000):  # pieces that fit the CPU's cache
+            pairs = parse(b"".join(reply[offset : offset + 2000]))
+            rows = zip(pairs.key[:], pairs.value[:], strict=True)
+            file.write(b"".join([b"%b %b\n" % (key[start:], value) for key, value in rows]))
         os.fsync(file.fileno())
