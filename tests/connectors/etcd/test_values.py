@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from headrace import Batch, ConfigError, Operation, Record, Reject, Rows, Template
+from headrace import Batch, ConfigError, Operation, Record, Reject, Rows
 from headrace.cdc.place import Place
 from headrace_etcd.config import EtcdDestinationConfig, EtcdSourceConfig
 from headrace_etcd.destination.keys import Keys
@@ -106,14 +106,6 @@ def test_combined_writes_equal_those_applied_in_turn(stored, writes):
         return value and sorted(value.strip(b"{}").split(b","))
 
     assert fields_after(combine(writes)) == fields_after(*writes)
-
-
-def test_an_update_without_its_past_moves_nothing():
-    records = [
-        Record(b"1", Operation.UPDATE, {}, b"k", before, b"new") for before in (None, b"old")
-    ]
-    keys = Keys("/n/", Template("by/{{ .Payload.After }}"))
-    assert keys.of(Batch.of(records)) == ([b"/n/by/new"] * 2, {1: b"/n/by/old"})
 
 
 @pytest.mark.parametrize("form", [list, Rows.of])

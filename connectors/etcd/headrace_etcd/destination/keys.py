@@ -93,9 +93,7 @@ def _render(
     names, old_names = template.render_each_bytes(records), {}
     if old_keys or not is_blank(records.befores):
         for index, record in enumerate(records):
-            if record.operation is Operation.UPDATE and (
-                record.before is not None or index in old_keys
-            ):
+            if record.operation is Operation.UPDATE:
                 with contextlib.suppress(TemplateError):  # then it never had a key here
                     old_names[index] = template.render_bytes(
                         _as_it_was(record, old_keys.get(index))
