@@ -1,8 +1,9 @@
 """What sources and destinations have in common."""
 
 import importlib
+import threading
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
 
@@ -22,6 +23,8 @@ class Context:
     """A durable private folder. The connector creates it when it needs it."""
     recovery: bool | None = None
     """Whether this is a restart that no person asked for. None if the host does not say."""
+    closing: threading.Event = field(default_factory=threading.Event)
+    """Set once the host has ended the stream or asked for teardown. A long wait may then end."""
 
 
 class Component(Generic[ConfigT]):

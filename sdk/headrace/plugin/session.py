@@ -115,6 +115,8 @@ class Session(ABC, Generic[ComponentT]):
         with self._changed:
             self._closing = True
             self._changed.notify_all()
+        if self._configured:
+            self._component.context.closing.set()
 
     @abstractmethod
     def _connect(self) -> None:
