@@ -8,6 +8,7 @@ Work goes in batches, and nothing is completed before what it became is synced.
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
@@ -78,7 +79,10 @@ def from_folder(context: Any, endpoint: Any) -> Batches:
     route.process(jpype.JObject(processor, "org.apache.camel.Processor"))
     context.addRouteDefinition(route)
     while True:
-        held = [arrived.get() for _ in range(max(1, arrived.qsize()))]
+        held = [arrived.get()]
+        if arrived.qsize() < BATCH // 2 and not held[0][0].getProperty("CamelBatchComplete"):
+            time.sleep(0.1)  # small batches would cost more than they save
+        held += [arrived.get() for _ in range(arrived.qsize())]
         exchanges, callbacks = zip(*held, strict=True)
         yield java("java.util.ArrayList")(exchanges), partial(complete, callbacks)
 

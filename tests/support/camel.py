@@ -21,6 +21,14 @@ def writing(settings):
     return RunningDestination(CAMEL, {**QUICK, **settings}, patience=PATIENCE)
 
 
+def seconds_to_tear_down(running):
+    """With acks outstanding the SDK holds Stop for them, so a host in a hurry cancels instead."""
+    started = time.monotonic()
+    running.stream.cancel()
+    running.plugin.teardown()
+    return time.monotonic() - started
+
+
 def drop(folder, name, content):
     """Puts a file there whole, and old enough to be read at once."""
     draft = folder / ".draft"

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import jpype
 
 from headrace import ConfigError, Retry
+from headrace.component import Context
 from headrace.jvm import Libraries, machine
 from headrace.jvm.machine import explain, java
 from headrace.values import from_json
@@ -39,13 +41,15 @@ _VERIFYING = {
     "netty-http": {"hostnameVerification": "true"},
 }
 _STOP_SECONDS = 1.0
+_LOOK_SECONDS = 0.4
 _NEVER = 10**8
 
 
 class Camel:
-    def __init__(self, config: CamelConfig) -> None:
+    def __init__(self, config: CamelConfig, run: Context) -> None:
         machine.start(config, LIBRARIES, *_JVM_OPTIONS)
-        self._config = config
+        self._config, self._closing = config, run.closing
+        self._is_stuck = False
         self._thread = ThreadPoolExecutor(1)
         self.closers: list[Callable[[], None]] = []
         """Called before the context stops."""
@@ -72,12 +76,17 @@ class Camel:
             raise ConfigError({"camelRoute": explain(error)}) from None
 
     def call(self, job: Callable[[], T], progress: Callable[[], int] = int) -> T:
-        """Raises Retry once `progress` has stood still for the timeout."""
+        """Raises Retry once `progress` has stood still for the timeout, or the host has left."""
         seconds = self._config.timeout.total_seconds()
-        seen = progress()
+        seen, since = progress(), time.monotonic()
         future: Future[T] = self._thread.submit(job)
-        while not wait([future], seconds).done:
-            if seen == (seen := progress()):
+        while not wait([future], min(seconds, _LOOK_SECONDS)).done:
+            if seen != (seen := progress()):
+                since = time.monotonic()
+            if self._closing.is_set():
+                self._is_stuck = True
+                raise Retry("the endpoint is still busy as the connector stops")
+            if time.monotonic() - since >= seconds:
                 raise Retry(f'the endpoint has not answered in {seconds:g} s (see "timeout")')
         return future.result()
 
@@ -86,7 +95,7 @@ class Camel:
         self._thread.shutdown(wait=False, cancel_futures=True)
         stopping = threading.Thread(target=self._stop, daemon=True)
         stopping.start()
-        stopping.join(_STOP_SECONDS * patient)
+        stopping.join(_STOP_SECONDS if patient and not self._is_stuck else 0)
 
     def _stop(self) -> None:
         self._close_all()  # which ends a call that hangs

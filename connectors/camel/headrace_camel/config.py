@@ -27,6 +27,7 @@ _NO_EVIDENCE = {
     "throwExceptionOnFailure": "false",
     "deliveryPersistent": "false",
     "deliveryMode": "1",
+    "fileExist": "Ignore",
     "useAsyncSend": "true",
     "requestRequiredAcks": "0",
 }
@@ -70,7 +71,7 @@ class CamelConfig(JvmConfig):
         given |= {f"component.{name}": f"{name}={text}" for name, text in self.component.items()}
         for where, text in given.items():
             for option, value in options.items():
-                if re.search(rf"\b{option.lower()}={value}\b", plain_name(text)):
+                if re.search(rf"\b{option.lower()}={value.lower()}\b", plain_name(text)):
                     yield where, f"has {option}={value}, {why}; leave that out"
 
 
@@ -83,6 +84,9 @@ class CamelSourceConfig(SourceConfig, CamelConfig):
 
     def check_endpoint(self) -> Problems:
         yield from self._refuse(_EARLY_COMPLETION, "which consumes a message before its ack")
+        if "premove" in self.uri.options:
+            why = "with which a crash would hide a file that has no ack"
+            yield "camelRoute", f"has preMove, {why}; leave that out"
 
 
 class CamelDestinationConfig(DestinationConfig, CamelConfig):

@@ -40,7 +40,7 @@ class CamelDestination(Destination[CamelDestinationConfig]):
     _camel: Camel | None = None
 
     def open(self) -> None:
-        self._camel = camel = Camel(self.config)
+        self._camel = camel = Camel(self.config, self.context)
         if camel.manual.get("component", {}).get("consumerOnly"):
             raise ConfigError({"camelRoute": f"{self.config.uri.scheme}: can only be a source"})
         self._headers = Headers(self.config, camel.manual)
@@ -80,6 +80,8 @@ class CamelDestination(Destination[CamelDestinationConfig]):
     def _attach(self, endpoint: Any) -> None:
         assert self._camel
         context = self._camel.context
+        if self.config.uri.scheme == "file":
+            _check_folder(Path(str(endpoint.getFile().getAbsolutePath())))
         if is_jms(endpoint):  # or else each message would have a connection of its own
             factory = endpoint.getConfiguration().getOrCreateTemplateConnectionFactory()
             cached = java("org.springframework.jms.connection.CachingConnectionFactory")(factory)
@@ -120,6 +122,13 @@ class CamelDestination(Destination[CamelDestinationConfig]):
             if writes_files:
                 progress.files.append(message.getHeader("CamelFileNameProduced"))
             progress.finished += 1
+
+
+def _check_folder(folder: Path) -> None:
+    """Or else the records would be blamed, as one is whose name leads through a file."""
+    for path in (folder, *folder.parents):
+        if os.path.isfile(path):  # noqa: PTH113, since Path's would raise for a closed folder
+            raise ConfigError({"camelRoute": f"{path} is a file, not a folder"})
 
 
 def _sync(produced: list[Any]) -> None:

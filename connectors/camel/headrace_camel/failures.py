@@ -11,15 +11,15 @@ _BAD_RECORD = re.compile(
     r"MaxFrameSizeExceeded|MessageFormat|RecordTooLarge|JsonProcessing|CharacterCoding"
     r"|AddressException|SQLData|SQLIntegrityConstraint"
 )
-_BAD_FILE_NAME = re.compile(r"File already exist|File name too long|Is a directory")
+_BAD_FILE_NAME = re.compile(r"File already exist|File name too long|(Is|Not) a directory")
 _BAD_SETUP = re.compile(
     r"Authenticat|Authoriz|Security|Login|Credential|AccessDenied|InvalidSelector|SQLSyntaxError"
-    r"|ClassNotFound|LinkageError|VirtualMachineError"
+    r"|SSLPeerUnverified|ClassNotFound|LinkageError|VirtualMachineError"
 )
 _OUTAGE = re.compile(
     r"IOException|Connect|Time[dO]?[oO]ut|Unavailable|Throttl|Retriable|Retryable|Recoverable"
     r"|(?<!Non)Transient|Interrupted|RejectedExecution|JMSException|JmsException|MessagingException"
-    r"|GenericFileOperationFailed|SdkClient"
+    r"|GenericFileOperationFailed|SdkClient|ResourceFailure|ShutdownSignal|Socket|NotPrimary"
 )
 _BUSY = {408, 423, 425, 429}
 

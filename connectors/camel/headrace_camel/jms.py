@@ -4,7 +4,7 @@ Camel's consumer acknowledges a message when its route returns, so it could safe
 flight. Camel still supplies the connection and the destination, and maps the messages.
 """
 
-from collections.abc import Sequence
+import time
 from typing import Any
 
 import jpype
@@ -15,11 +15,14 @@ from headrace.jvm.machine import explain, is_caused_by, java
 from headrace.record import Data
 from headrace_camel.camel import Camel
 from headrace_camel.config import CamelSourceConfig
-from headrace_camel.messages import Messages
+from headrace_camel.messages import UNREADABLE, Messages, Taken, size_of, why_unreadable
 
 _MOST_HELD = 2000  # ActiveMQ slows down as more are unacknowledged
 _MOST_HELD_BYTES = 32 * 2**20
 _MOST_AT_ONCE = 1000
+_GATHER_SECONDS = 0.005
+_MOST_GATHERINGS = 8
+_CLOSED = "jakarta.jms.IllegalStateException"
 _OPTIONS = (
     "clientId",
     "connectionFactory",
@@ -60,20 +63,20 @@ class JmsIntake:
     def is_idle(self) -> bool:
         return True  # closing the connection is what gives unacknowledged messages back
 
-    def take(self, limit: int, timeout: float) -> tuple[Any, Sequence[Data]]:
+    def take(self, limit: int, timeout: float) -> Taken:
         room = min(limit, _MOST_AT_ONCE, _MOST_HELD - self._count)
         if room <= 0 or self._bytes >= _MOST_HELD_BYTES:
-            return None, []
+            return Taken()
         self._has_unsent = True
         try:
-            exchanges, bodies = self._camel.call(lambda: self._receive(room, timeout))
+            taken = self._camel.call(lambda: self._receive(room, timeout))
         except jpype.JException as error:
             raise Retry(explain(error)) from None
         self._has_unsent = False
-        self._unacked += len(bodies)
-        self._count += len(bodies)
-        self._bytes += sum(len(body) for body in bodies if body)
-        return exchanges, bodies
+        self._unacked += len(taken.bodies)
+        self._count += len(taken.bodies)
+        self._bytes += sum(map(size_of, taken.bodies))
+        return taken
 
     def complete(self, count: int) -> None:
         self._unacked -= count
@@ -84,25 +87,53 @@ class JmsIntake:
             except jpype.JException as error:
                 raise Retry(explain(error)) from None
 
-    def _receive(self, room: int, wait: float) -> tuple[Any, Sequence[Data]]:
+    def _receive(self, room: int, wait: float) -> Taken:
         milliseconds = int(wait * 1000)  # with 0, `receive` would never return
         first = (
             self._consumer.receive(milliseconds) if milliseconds else self._consumer.receiveNoWait()
         )
         if first is None:
-            return None, []
+            return Taken()
         received = java("java.util.ArrayList")()
         received.add(first)
         received.addAll(self._drain(room - 1))
+        # Several at once mean a rush, in which a batch costs far more than a record.
+        for _ in range(_MOST_GATHERINGS):
+            if not 1 < (count := received.size()) < room:
+                break
+            time.sleep(_GATHER_SECONDS)
+            if not received.addAll(self._drain(room - count)):
+                break
         self._last = received.get(received.size() - 1)
+        exchanges = self._exchange.objects(received)
         try:
-            exchanges = self._exchange.objects(received)
-            return exchanges, self._messages.bodies(exchanges)
-        except jpype.JException as error:
-            if is_caused_by(error, "jakarta.jms.IllegalStateException"):  # the session is closed
-                raise
-            advice = 'move it away on the broker, or leave it out with the option "selector"'
-            raise Fatal(f"a message cannot be read ({explain(error)}): {advice}") from None
+            return Taken(exchanges, self._messages.bodies(exchanges))
+        except UNREADABLE:
+            return self._one_by_one(received, exchanges)
+
+    def _one_by_one(self, received: Any, exchanges: Any) -> Taken:
+        bodies: list[Data] = []
+        unreadable = {}
+        for index, (message, exchange) in enumerate(zip(received, exchanges, strict=True)):
+            try:
+                bodies.append(self._messages.body_of(exchange))
+            except UNREADABLE as error:
+                if isinstance(error, jpype.JException) and is_caused_by(error, _CLOSED):
+                    raise
+                unreadable[index] = why_unreadable(error)
+                bodies.append(_content_of(message, unreadable[index]))
+        return Taken(exchanges, bodies, unreadable)
+
+
+def _content_of(message: Any, reason: str) -> bytes:
+    """JMS itself has no way to the bytes, and to acknowledge without them would lose them."""
+    if not hasattr(message, "getContent"):  # ActiveMQ's
+        advice = 'move it away on the broker, or leave it out with the option "selector"'
+        raise Fatal(f"message {message.getJMSMessageID()}: {reason}; {advice}")
+    if (content := message.getContent()) is None:
+        return b""
+    start = content.getOffset()
+    return bytes(content.getData())[start : start + content.getLength()]
 
 
 def _check_options(camel: Camel, config: CamelSourceConfig) -> None:

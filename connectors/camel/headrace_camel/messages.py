@@ -1,31 +1,42 @@
 """The bodies and headers of incoming exchanges, as Python values."""
 
 import base64
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import jpype
 
 from headrace.jvm.columns import Column, method
-from headrace.jvm.machine import java
+from headrace.jvm.machine import explain, java
 from headrace.record import Data
+from headrace.secrets import mask
 from headrace.values import to_json
 from headrace_camel.headers import BINARY, TEXT
+
+UNREADABLE = jpype.JException, ValueError, RecursionError
+"""What reading a body can raise."""
 
 _MESSAGE = "org.apache.camel.Message"
 _BYTES, _STRING = "[B", "java.lang.String"
 _BYTES_AS_TEXT = "[B@"
+_SCALARS = "java.lang.CharSequence", "java.lang.Number", "java.lang.Boolean"
 _FROM_TEXT: dict[str, Any] = {
     "java.math.BigDecimal": Decimal,
     "java.math.BigInteger": int,
     "java.util.UUID": UUID,
-    "java.sql.Date": date.fromisoformat,
-    "java.sql.Time": time.fromisoformat,
 }
+
+
+class Taken(NamedTuple):
+    exchanges: Any = None
+    """A Java list."""
+    bodies: Sequence[Data] = ()
+    unreadable: Mapping[int, str] = {}
+    """Why, by index. Such a body is what could be saved of the original."""
 
 
 class Messages:
@@ -63,7 +74,7 @@ class Messages:
             return {str(name): _value_of(value) for name, value in body.items()}
         if isinstance(body, java("java.util.Collection")):
             return to_json(_value_of(body))
-        if isinstance(body, java("java.lang.CharSequence") | java("java.lang.Number")):
+        if isinstance(body, tuple(map(java, _SCALARS))):
             return str(body.toString()).encode()
         with exchange.getMessage().getMandatoryBody(java("java.io.InputStream")) as stream:
             return bytes(stream.readNBytes(self.most_bytes + 1))
@@ -97,6 +108,15 @@ class Messages:
         }
 
 
+def why_unreadable(error: Exception) -> str:
+    cause = explain(error) if isinstance(error, jpype.JException) else error
+    return mask(f"the body cannot be read: {cause}")
+
+
+def size_of(body: Data) -> int:
+    return len(body if isinstance(body, bytes) else to_json(body))
+
+
 def _value_of(value: Any) -> Any:
     if value is None:
         return None
@@ -116,6 +136,11 @@ def _value_of(value: Any) -> Any:
         return float(value)
     if parse := _FROM_TEXT.get(type(value).__name__):
         return parse(str(value))
+    if isinstance(value, java("java.sql.Date")):  # its own text has four digits of the year
+        text = str(value.toLocalDate())
+        return date.fromisoformat(text) if text[0].isdigit() else text
+    if isinstance(value, java("java.sql.Time")):  # its own text lacks the milliseconds
+        return time.fromisoformat(f"{value}.{value.getTime() % 1000:03}")
     if isinstance(value, java("java.util.Date")):
         return _instant(value.toInstant())
     return str(value)

@@ -8,7 +8,7 @@ from headrace.client import PluginError
 from headrace.testing import eventually
 from tests.services.base import free_ports
 from tests.support import stomp
-from tests.support.camel import PAYLOAD, QUICK, visible, writing
+from tests.support.camel import PAYLOAD, QUICK, seconds_to_tear_down, visible, writing
 from tests.support.host import destination, pipeline, source
 from tests.support.http import serving
 
@@ -56,6 +56,32 @@ def test_http_tells_bad_records_from_outages():
                 running.write([record(b"lost")])
 
 
+def test_an_exchange_that_hangs_does_not_hold_teardown():
+    arrived, release = threading.Event(), threading.Event()
+
+    def answer(*request):
+        arrived.set()
+        release.wait(60)
+        return 200, {}
+
+    with serving(answer) as url, writing({"camelRoute": url}) as running:
+        running.start().send([record(b"a")])
+        assert arrived.wait(60)
+        try:
+            assert seconds_to_tear_down(running) < 2
+        finally:
+            release.set()
+
+
+def test_records_are_not_blamed_for_a_folder_that_is_a_file(tmp_path):
+    (tmp_path / "out").touch()
+    with (
+        writing({"camelRoute": f"file:{tmp_path}/out/sub"}) as running,
+        pytest.raises(PluginError, match="out is a file, not a folder"),
+    ):
+        running.start()
+
+
 def test_a_record_does_not_name_its_file_unless_asked(tmp_path):
     with writing({"camelRoute": f"file:{tmp_path}/out", **PAYLOAD}) as running:
         chosen = record(b"a", CamelFileName="../chosen", CamelOverruleFileName="chosen")
@@ -67,6 +93,7 @@ def test_a_record_does_not_name_its_file_unless_asked(tmp_path):
 
 def test_a_name_from_the_record_stays_in_the_folder(tmp_path):
     names = ["sub/a", "../b", "../out-too/c", "sub/a", "x" * 300, "sub", "${date:now:yyyy}", "n\0l"]
+    names += ["sub/a/b", "sub/a/b/c"]
     settings = {
         "camelRoute": f"file:{tmp_path}/out?fileExist=Fail",
         "header.CamelFileName": '{{ index .Metadata "camel.header.name" }}',

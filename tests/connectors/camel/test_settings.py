@@ -27,6 +27,7 @@ from headrace_camel.uri import Uri, passwords_in
         ),
         ({"camelRoute": "file:out?fileName=all.json"}, "fileExist=Append"),
         ({"camelRoute": "file:out", "header.CamelFileName": "{{ .Key }}"}, "fileExist=Append"),
+        ({"camelRoute": "file:out?fileName=a&fileExist=Ignore"}, "has fileExist=Ignore"),
         ({"camelRoute": "mock:out", "rejectStatuses": "200"}, "from 300 to 599"),
         ({"camelRoute": "mock:out", "timeout": "0s"}, "more than 0"),
     ],
@@ -36,9 +37,10 @@ def test_a_destination_that_could_lose_records_is_refused(settings, words):
         CamelDestinationConfig.parse(settings)
 
 
-def test_a_source_that_completes_early_is_refused():
-    with pytest.raises(ConfigError, match="before its ack"):
-        CamelSourceConfig.parse({"camelRoute": "sjms:queue:a?asyncConsumer=true"})
+@pytest.mark.parametrize("route", ["sjms:queue:a?asyncConsumer=true", "file:in?preMove=busy"])
+def test_a_source_that_completes_early_is_refused(route):
+    with pytest.raises(ConfigError, match=r"ack; leave that out"):
+        CamelSourceConfig.parse({"camelRoute": route})
 
 
 @pytest.mark.parametrize(

@@ -4,13 +4,23 @@ from concurrent.futures import wait
 
 import pytest
 
+from headrace import Record
 from headrace.client import PluginError
+from headrace.record import ERROR
 from headrace.testing import eventually
 from headrace.testing.harness import in_background
 from tests.services.activemq import PASSWORD
 from tests.services.base import free_ports
 from tests.support import stomp
-from tests.support.camel import QUICK, drop, reading, visible
+from tests.support.camel import (
+    PAYLOAD,
+    QUICK,
+    drop,
+    reading,
+    seconds_to_tear_down,
+    visible,
+    writing,
+)
 from tests.support.host import destination, pipeline, source
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("camel")]
@@ -19,14 +29,6 @@ pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("camel")]
 def files(folder, options=""):
     folder.mkdir(exist_ok=True)
     return {"camelRoute": f"file:{folder}?initialDelay=0&delay=50{options}"}
-
-
-def seconds_to_tear_down(running):
-    """With acks outstanding the SDK holds Stop for them, so a host in a hurry cancels instead."""
-    started = time.monotonic()
-    running.stream.cancel()
-    running.plugin.teardown()
-    return time.monotonic() - started
 
 
 def test_a_file_is_consumed_by_its_ack_and_by_nothing_else(tmp_path):
@@ -51,9 +53,35 @@ def test_a_file_is_consumed_by_its_ack_and_by_nothing_else(tmp_path):
     assert visible(tmp_path) == []
 
 
+def test_a_file_that_is_replaced_before_its_ack_is_read_again(tmp_path):
+    drop(tmp_path, "ž", b"old")
+    with reading(files(tmp_path, "&delete=true")) as running:
+        (old,) = running.start().read(1)
+        drop(tmp_path, "ž", b"new")
+        running.ack_through(old.position)
+        (new,) = running.read(1)
+        assert (old.after, new.after, new.key) == (b"old", b"new", "ž".encode())
+        running.ack_through(new.position)
+        eventually(lambda: not visible(tmp_path))
+
+
+def test_files_that_change_or_vanish_while_they_wait_are_not_sent_as_they_were(tmp_path):
+    for name in "abcd":
+        drop(tmp_path, name, b"old")
+    with reading(files(tmp_path)) as running:
+        running.plugin.open(None)  # nothing is taken before Run
+        time.sleep(1)
+        (tmp_path / "b").unlink()
+        drop(tmp_path, "c", b"newer")
+        running.plugin.open = lambda position: None
+        records = running.start().read(3)
+        assert {r.key: r.after for r in records} == {b"a": b"old", b"c": b"newer", b"d": b"old"}
+        assert all(r.metadata["camel.header.CamelFileLength"] == str(len(r.after)) for r in records)
+
+
 def test_a_growing_file_is_waited_for_and_a_huge_one_stops_the_pipeline(tmp_path):
     with reading(
-        files(tmp_path, "&readLockMinAge=2000") | {"sdk.record.maxBytes": "5000"}
+        files(tmp_path, "&readLockMinAge=2000&moveFailed=failed") | {"sdk.record.maxBytes": "5000"}
     ) as running:
         running.start()
         with (tmp_path / "slow").open("wb", buffering=0) as file:
@@ -106,6 +134,23 @@ def test_a_jms_message_is_delivered_again_until_it_is_acked(activemq):
     eventually(lambda: activemq.size(queue) == 1)
 
 
+def test_a_jms_message_that_cannot_be_mapped_is_an_unreadable_record(activemq):
+    queue = stomp.new_name()
+    stomp.put(activemq, queue, ["before"])
+    as_objects = activemq.settings(f"jms:{queue}?jmsMessageType=Object&objectMessageEnabled=true")
+    with writing(as_objects | PAYLOAD) as running:
+        assert running.start().write([Record(b"", after=b"inside")]) == [""]
+    stomp.put(activemq, queue, ["after"])
+    with reading(activemq.settings(f"jms:{queue}")) as running:
+        before, bad, after = running.start().read(3)
+        assert (before.after, after.after, bad.key) == (b"before", b"after", None)
+        assert [ERROR in record.metadata for record in (before, bad, after)] == [False, True, False]
+        assert bad.after.startswith(b"\xac\xed")  # Java's serialization
+        assert b"inside" in bad.after
+        running.ack_through(after.position)
+        eventually(lambda: activemq.size(queue) == 0)
+
+
 def test_a_durable_subscription_is_read_past_the_window(activemq):
     topic, bodies = stomp.new_name(), [b"%d" % number for number in range(2500)]
     route = f"jms:topic:{topic}?clientId={topic}&durableSubscriptionName=s"
@@ -144,22 +189,34 @@ def test_an_http_request_is_answered_after_its_ack():
     assert isinstance(unanswered.exception(60), OSError)
 
 
-def test_rows_keep_their_types(tmp_path):
-    query = (
-        "select 9007199254740993 n, cast(1.10 as decimal(3,2)) d, date '2027-01-02' t,"
-        " true b, x'00ff' r, cast(null as int) z, 'ž' s"
-    )
-    settings = {
-        "camelRoute": f"sql:{query}?initialDelay=0&repeatCount=1",
+def sql(query, options=""):
+    return {
+        "camelRoute": f"sql:{query}?initialDelay=0&repeatCount=1{options}",
         "jvm.dependencies": "org.apache.camel:camel-sql,com.h2database:h2:2.3.232",
         "component.dataSource": "#class:org.h2.jdbcx.JdbcDataSource",
         "component.dataSource.url": "jdbc:h2:mem:",
     }
-    with reading(settings) as running:
-        row = running.start().read(1)[0].after
-        assert list(map(repr, row.values())) == [
+
+
+def test_a_body_that_is_no_data_is_an_unreadable_record():
+    with reading(sql("select 1 n", "&outputClass=java.lang.Object")) as running:
+        (record,) = running.start().read(1)
+        assert "cannot be read" in record.metadata[ERROR]
+        assert record.after.startswith(b"java.lang.Object@")
+
+
+def test_rows_keep_their_types():
+    query = (
+        "select 9007199254740993 n, cast(1.10 as decimal(3,2)) d, date '2027-01-02' t,"
+        " true b, x'00ff' r, cast(null as int) z, 'ž' s,"
+        " date '12345-01-02' far, time '01:02:03.045' ms"
+    )
+    with reading(sql(query)) as running:
+        (first,) = running.start().read(1)
+        assert list(map(repr, first.after.values())) == [
             *("9007199254740993", "Decimal('1.10')", "datetime.date(2027, 1, 2)"),
             *("True", r"b'\x00\xff'", "None", "'ž'"),
+            *("'+12345-01-02'", "datetime.time(1, 2, 3, 45000)"),
         ]
         assert seconds_to_tear_down(running) < 2
 
