@@ -1,30 +1,42 @@
 """The bodies and headers of incoming exchanges, as Python values."""
 
 import base64
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from itertools import chain, repeat
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import jpype
 
 from headrace.jvm.columns import Column, method
-from headrace.jvm.machine import java
+from headrace.jvm.machine import explain, java
 from headrace.record import Data
+from headrace.secrets import mask
 from headrace.values import to_json
 from headrace_camel.headers import BINARY, TEXT
 
+UNREADABLE = jpype.JException, ValueError, RecursionError
+"""What reading a body can raise."""
+
 _MESSAGE = "org.apache.camel.Message"
 _BYTES, _STRING = "[B", "java.lang.String"
+_BYTES_AS_TEXT = "[B@"
+_SCALARS = "java.lang.CharSequence", "java.lang.Number", "java.lang.Boolean"
 _FROM_TEXT: dict[str, Any] = {
     "java.math.BigDecimal": Decimal,
     "java.math.BigInteger": int,
     "java.util.UUID": UUID,
-    "java.sql.Date": date.fromisoformat,
-    "java.sql.Time": time.fromisoformat,
 }
+
+
+class Taken(NamedTuple):
+    exchanges: Any = None
+    """A Java list."""
+    bodies: Sequence[Data] = ()
+    unreadable: Mapping[int, str] = {}
+    """Why, by index. Such a body is what could be saved of the original."""
 
 
 class Messages:
@@ -32,17 +44,16 @@ class Messages:
 
     def __init__(self, skipped_headers: Collection[str], most_bytes: int) -> None:
         self._skipped = {name.lower() for name in skipped_headers}
-        self._most_bytes = most_bytes
+        self.most_bytes = most_bytes
         message = method("org.apache.camel.Exchange", "getMessage")
         headers = message, method(_MESSAGE, "getHeaders")
         kind = method("java.lang.Object", "getClass"), method("java.lang.Class", "getName")
-        value = method("java.util.Map$Entry", "getValue")
         self._body = Column(message, method(_MESSAGE, "getBody"))
         self._body_kind = Column(message, method(_MESSAGE, "getBody"), *kind)
         self._header_count = Column(*headers, method("java.util.Map", "size"))
         self._entries = Column(*headers, method("java.util.Map", "entrySet"))
         self._name = Column(method("java.util.Map$Entry", "getKey"))
-        self._value, self._value_kind = Column(value), Column(value, *kind)
+        self._value = Column(method("java.util.Map$Entry", "getValue"))
 
     def bodies(self, exchanges: Any) -> Sequence[Data]:
         kinds = set(self._body_kind.texts(exchanges))
@@ -57,34 +68,35 @@ class Messages:
         body = exchange.getMessage().getBody()
         if body is None:
             return None
+        if isinstance(body, java("byte[]")):
+            return bytes(body)
         if isinstance(body, java("java.util.Map")):
             return {str(name): _value_of(value) for name, value in body.items()}
         if isinstance(body, java("java.util.Collection")):
             return to_json(_value_of(body))
-        if isinstance(body, java("byte[]")):
-            return bytes(body)
-        if isinstance(body, java("java.lang.CharSequence") | java("java.lang.Number")):
+        if isinstance(body, tuple(map(java, _SCALARS))):
             return str(body.toString()).encode()
         with exchange.getMessage().getMandatoryBody(java("java.io.InputStream")) as stream:
-            return bytes(stream.readNBytes(self._most_bytes + 1))
+            return bytes(stream.readNBytes(self.most_bytes + 1))
 
     def metadata(self, exchanges: Any) -> dict[str, Sequence[str | None]]:
         """By column."""
         entries = self._entries.flattened(exchanges)
         counts = self._header_count.numbers(exchanges)
         names, texts = self._name.texts(entries), self._value.texts(entries)
-        kinds, width = self._value_kind.texts(entries), counts[0]
+        width = counts[0]
         alike = set(counts) == {width} and names == names[:width] * len(counts)
-        if alike and _BYTES not in kinds:
+        if alike and _BYTES_AS_TEXT not in "".join(filter(None, texts)):
             columns = {f"{TEXT}{name}": texts[at::width] for at, name in enumerate(names[:width])}
         else:
             columns = {}
             owners = chain.from_iterable(map(repeat, range(len(counts)), counts))
             for at, (owner, name, text) in enumerate(zip(owners, names, texts, strict=True)):
                 item = f"{TEXT}{name}"
-                if kinds[at] == _BYTES:
-                    item = f"{BINARY}{name}"
-                    text = base64.b64encode(bytes(entries.get(at).getValue())).decode()
+                if text and text.startswith(_BYTES_AS_TEXT):
+                    value = entries.get(at).getValue()
+                    if isinstance(value, java("byte[]")):
+                        item, text = f"{BINARY}{name}", base64.b64encode(bytes(value)).decode()
                 if item not in columns:
                     columns[item] = [None] * len(counts)
                 columns[item][owner] = text
@@ -94,6 +106,15 @@ class Messages:
             if item.split(".", 2)[2].lower() not in self._skipped
             and column.count(None) < len(column)
         }
+
+
+def why_unreadable(error: Exception) -> str:
+    cause = explain(error) if isinstance(error, jpype.JException) else error
+    return mask(f"the body cannot be read: {cause}")
+
+
+def size_of(body: Data) -> int:
+    return len(body if isinstance(body, bytes) else to_json(body))
 
 
 def _value_of(value: Any) -> Any:
@@ -115,6 +136,11 @@ def _value_of(value: Any) -> Any:
         return float(value)
     if parse := _FROM_TEXT.get(type(value).__name__):
         return parse(str(value))
+    if isinstance(value, java("java.sql.Date")):  # its own text has four digits of the year
+        text = str(value.toLocalDate())
+        return date.fromisoformat(text) if text[0].isdigit() else text
+    if isinstance(value, java("java.sql.Time")):  # its own text lacks the milliseconds
+        return time.fromisoformat(f"{value}.{value.getTime() % 1000:03}")
     if isinstance(value, java("java.util.Date")):
         return _instant(value.toInstant())
     return str(value)

@@ -3,14 +3,17 @@
 import contextlib
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import grpc
 import pytest
 
-from headrace import Record
+from headrace import Fatal, Record, Retry
 from headrace.client import PluginError
 from headrace.testing import eventually
 from headrace_etcd.config import EtcdSourceConfig
 from headrace_etcd.server import connect
+from headrace_etcd.source.columns import parse_events
 from headrace_etcd.source.watch import Watch
 from tests.connectors.etcd.namespace import Namespace, changes, numbered
 from tests.services.etcd import Etcd, encoded
@@ -34,7 +37,8 @@ def test_tokens_are_renewed_for_a_write_and_for_a_new_watch(space):
         assert destination.write([Record(b"", key=b"k", after=b"v")]) == [""]
         assert source.read(1)[0].key == b"k"
         with contextlib.closing(Watch.open(server, space.etcd.revision(), False)) as watch:
-            assert eventually(lambda: watch.take(0.1))[0].events[0].kv.value == b"v"
+            pairs, _ = parse_events(eventually(lambda: watch.take(0.1))[0].events)
+            assert pairs.values == [b"v"]
         assert server.with_token(lambda metadata: metadata) != stale
 
 
@@ -74,11 +78,35 @@ def test_tls_with_a_client_certificate(own_space, tmp_path):
     for settings, words in (
         ({"tls.caFile": ""}, "not trusted"),
         ({"url": url.replace("127.0.0.1", "localhost")}, "not trusted"),
-        ({"tls.caFile": tmp_path / "missing"}, '"tls.caFile": cannot be loaded'),
-        ({"tls.certFile": certificates.ca_file}, '"tls.certFile": cannot be loaded'),
+        ({"tls.caFile": tmp_path / "missing"}, "cannot use the authorities in .*missing"),
+        ({"tls.certFile": certificates.ca_file}, "cannot use the certificate .*ca.pem"),
     ):
         with pytest.raises(PluginError, match=words):
             own_space.destination(**{"url": url, **tls, **settings})
+
+
+def test_a_refused_client_certificate_is_no_outage(own_etcd):
+    settings = {"url": own_etcd.tls_address, "tls.caFile": str(own_etcd.certificates.ca_file)}
+
+    def refusal():
+        # The server's hang-up can overtake its reason.
+        with contextlib.suppress(Retry):
+            connect(EtcdSourceConfig.parse(settings))
+
+    with pytest.raises(Fatal, match=r'client certificate.*"tls.certFile"'):
+        eventually(refusal)
+
+
+def test_a_url_of_something_else(space):
+    other = grpc.server(ThreadPoolExecutor(1))
+    url = f"http://127.0.0.1:{other.add_insecure_port('127.0.0.1:0')}"
+    other.start()
+    space.callback(other.stop, None)
+    with pytest.raises(Fatal, match=r'v3 API; see "url"'):
+        connect(EtcdSourceConfig.parse({"url": url}))
+    settings = space.settings(url=f"{url},{space.etcd.address}")
+    with contextlib.closing(connect(EtcdSourceConfig.parse(settings))) as server:
+        assert server.address in space.etcd.address
 
 
 def test_a_member_that_is_down_is_passed_over(space):

@@ -4,14 +4,18 @@ A token is a revision in tenths. 420 says that revision 42 has been delivered wh
 part of 43 has been too. Its width is fixed, so it compares alike as a number and as text.
 """
 
-from collections.abc import Sequence
-from operator import attrgetter
+from bisect import bisect
+from collections.abc import Callable, Sequence
+from itertools import repeat
+from typing import TypeVar
 
 from headrace import Batch, Operation
-from headrace.columns import MetadataColumns
+from headrace.columns import MetadataColumns, is_uniform
 from headrace.record import COLLECTION, IMAGE
 from headrace_etcd.config import EtcdSourceConfig
-from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
+from headrace_etcd.source.columns import Pairs, parse_events, parse_pairs, where_set
+
+T = TypeVar("T")
 
 _BY_VERSION = {0: Operation.DELETE, 1: Operation.CREATE}
 
@@ -32,54 +36,63 @@ class Records:
     def __init__(self, config: EtcdSourceConfig) -> None:
         self._prefix, self._collection = config.namespace.encode(), config.collection
 
-    def of_keys(self, pairs: Sequence[pb.KeyValue]) -> Batch:
+    def of_keys(self, messages: Sequence[bytes]) -> Batch:
         """A record's position is its whole key."""
-        keys = [pair.key for pair in pairs]
-        revisions, versions = [p.mod_revision for p in pairs], [p.version for p in pairs]
+        pairs, count = parse_pairs(messages), len(messages)
         return Batch(
-            keys,
-            [Operation.SNAPSHOT] * len(keys),
-            self._metadata(pairs, revisions, versions),
-            self._without_prefix(keys),
-            [None] * len(keys),
-            [pair.value for pair in pairs],
+            pairs.keys,
+            [Operation.SNAPSHOT] * count,
+            self._metadata(pairs, _each(str, pairs.revisions)),
+            self._without_prefix(pairs.keys),
+            [None] * count,
+            pairs.values,
         )
 
-    def of_events(self, events: Sequence[pb.Event], next_revision: int) -> Batch:
+    def of_events(self, messages: Sequence[bytes], next_revision: int) -> Batch:
         """`next_revision` is that of the event which follows these, or 0 if theirs are whole."""
-        pairs = list(map(attrgetter("kv"), events))
-        revisions, versions = [p.mod_revision for p in pairs], [p.version for p in pairs]
-        within = {revision: token_within(revision) for revision in set(revisions)}
+        pairs, befores = parse_events(messages)
+        tokens, revisions = _spell_revisions(pairs.revisions, next_revision)
         return Batch(
-            [
-                within[own] if own == following else token_after(own)
-                for own, following in zip(revisions, [*revisions[1:], next_revision], strict=True)
-            ],
-            [_BY_VERSION.get(version, Operation.UPDATE) for version in versions],
-            self._metadata(pairs, revisions, versions),
-            self._without_prefix([pair.key for pair in pairs]),
-            [e.prev_kv.value if e.HasField("prev_kv") else None for e in events],
-            [p.value if version else None for p, version in zip(pairs, versions, strict=True)],
+            tokens,
+            _each(lambda version: _BY_VERSION.get(version, Operation.UPDATE), pairs.versions),
+            self._metadata(pairs, revisions),
+            self._without_prefix(pairs.keys),
+            befores,
+            pairs.values if all(pairs.versions) else where_set(pairs.values, pairs.versions),
         )
 
     def _without_prefix(self, keys: list[bytes]) -> list[bytes]:
-        start = len(self._prefix)
-        return [key[start:] for key in keys] if start else keys
+        return list(map(bytes.removeprefix, keys, repeat(self._prefix)))
 
-    def _metadata(
-        self, pairs: Sequence[pb.KeyValue], revisions: list[int], versions: list[int]
-    ) -> MetadataColumns:
+    def _metadata(self, pairs: Pairs, revisions: list[str]) -> MetadataColumns:
         columns: dict[str, Sequence[str | None]] = {
-            COLLECTION: [self._collection] * len(pairs),
-            IMAGE: ["full"] * len(pairs),
-            "etcd.revision": _as_text(revisions),
-            "etcd.version": _as_text(versions),
+            COLLECTION: [self._collection] * len(pairs.keys),
+            IMAGE: ["full"] * len(pairs.keys),
+            "etcd.revision": revisions,
+            "etcd.version": _each(str, pairs.versions),
         }
-        if any(leases := [pair.lease for pair in pairs]):
-            columns["etcd.lease"] = [str(lease) if lease else None for lease in leases]
+        if any(pairs.leases):
+            columns["etcd.lease"] = [str(lease) if lease else None for lease in pairs.leases]
         return MetadataColumns(columns)
 
 
-def _as_text(numbers: list[int]) -> list[str]:
-    texts = {number: str(number) for number in set(numbers)}
-    return list(map(texts.__getitem__, numbers))
+def _spell_revisions(revisions: list[int], next_revision: int) -> tuple[list[bytes], list[str]]:
+    """As tokens and as text. They are in order, so a transaction takes one step."""
+    tokens: list[bytes] = []
+    texts: list[str] = []
+    while (start := len(tokens)) < len(revisions):
+        revision = revisions[start]
+        count = bisect(revisions, revision, start) - start
+        texts += [str(revision)] * count
+        tokens += [token_within(revision)] * count
+        if revision != next_revision:
+            tokens[-1] = token_after(revision)
+    return tokens, texts
+
+
+def _each(function: Callable[[int], T], numbers: list[int]) -> list[T]:
+    """Calls it once for each distinct number."""
+    if is_uniform(numbers):
+        return [function(numbers[0])] * len(numbers)
+    results = {number: function(number) for number in set(numbers)}
+    return list(map(results.__getitem__, numbers))
