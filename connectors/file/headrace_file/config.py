@@ -3,14 +3,14 @@
 import codecs
 import dataclasses
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import ClassVar, Literal
 
 from headrace import DestinationConfig, Problems, SourceConfig, setting
 from headrace.cdc import ChangeConfig
 from headrace_file.location import Location
-from headrace_file.writing.dates import DatePattern
+from headrace_file.writing.dates import DatePattern, checked_folder
 
 _DATE_WRITER = "DatePathWriter"
 _UNFINISHED = ["*.tmp", "*.part", "*.filepart", "*.crdownload", "*._COPYING_", "_temporary"]
@@ -42,6 +42,10 @@ class FileSourceConfig(Location, ChangeConfig):
     settle: timedelta = setting(
         "How long a watched file must stay the same to count as complete.",
         default=timedelta(seconds=5),
+    )
+    settle_unended: timedelta = setting(
+        "The same for a last line with no line end, or a file that is cut short.",
+        default=timedelta(minutes=10),
     )
     exclude: list[str] = setting(
         "Names of files and folders to leave out, with wildcards.",
@@ -82,10 +86,11 @@ class FileSourceConfig(Location, ChangeConfig):
         """The settings that are given, of those that a single followed file has no use for."""
         common = {field.name for field in dataclasses.fields(SourceConfig)}
         policy = {field.name for field in dataclasses.fields(ChangeConfig)} - common
+        unused = {*policy, "settle", "settle_unended", "exclude"} - {"dlq_suffix"}
         described = zip(dataclasses.fields(self), self.describe().items(), strict=True)
         for field, (name, declared) in described:
             is_given = getattr(self, field.name) != declared.default
-            if is_given and field.name in {*policy, "settle", "exclude"} - {"dlq_suffix"}:
+            if is_given and field.name in unused:
                 yield name
 
     def check(self) -> Problems:
@@ -196,6 +201,12 @@ class FileDestinationConfig(Location, DestinationConfig):
     def separator_character(self) -> str:
         return _character(self.separator)
 
+    def checked_folder(self, folder: str) -> str:
+        """Raises ValueError. At the roll, after the acks, a refusal would come too late."""
+        if ":" in folder and self.address.protocol in ("hdfs", "viewfs"):
+            raise ValueError("gives a folder with a colon, which HDFS does not allow")
+        return checked_folder(folder)
+
     def check(self) -> Problems:
         yield from super().check()
         yield from self._check_format()
@@ -213,7 +224,7 @@ class FileDestinationConfig(Location, DestinationConfig):
         if self.own_writer and self.date_format:
             yield "path.format", 'has no effect beside a "path.writer" of your own'
         try:
-            _ = self.date_pattern
+            self.checked_folder(self.date_pattern.format(datetime.now(UTC)))
         except ValueError as error:
             yield "path.format", str(error)
 

@@ -35,7 +35,7 @@ class Cursor:
         if len(lines.buffer) > count or not lines.exhausted:
             return Offer(lines.number, offered, Supply.MORE)
         supply = Supply.NEVER if final else Supply.LATER
-        if not (self._tail_is_due() and (final or is_whole(lines.tail))):
+        if not (self.has_a_tail_due() and (final or is_whole(lines.tail))):
             return Offer(lines.number, offered, supply)
         if len(offered) == count:
             return Offer(lines.number, offered, Supply.MORE)
@@ -62,11 +62,11 @@ class Cursor:
     def held_back(self) -> str | None:
         """At the end of the file: why something is still undelivered, if anything is."""
         lines = self._lines
-        if lines.tail.strip() and self._tail_is_due():
+        if lines.tail.strip() and self.has_a_tail_due():
             return f"line {lines.number + len(lines.buffer)} has no line end"
         return None
 
-    def _tail_is_due(self) -> bool:
+    def has_a_tail_due(self) -> bool:
         number, tail = self._lines.number + len(self._lines.buffer), self._lines.tail
         return bool(tail) and number > self._preamble and not self._was_delivered(number, tail)
 

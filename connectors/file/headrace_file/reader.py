@@ -77,6 +77,11 @@ class TextReader:
             return state, line, lines.digest
         return CAUGHT_UP, lines.number - 1, lines.digest
 
+    @property
+    def holds_back(self) -> bool:
+        """At the end of the file: whether `final` might bring more."""
+        return not self._started or bool(self._unfinished.lines or self._cursor.has_a_tail_due())
+
     def skip_through(self, line: int) -> None:
         self._cursor.skip_preamble(line)
 

@@ -48,7 +48,7 @@ class Local(contextlib.ExitStack):
         self.location = {"path": self.root}
 
     def settings(self, role, **more):
-        quick = {"settle": "0s", "pollMs": 20} if role == "source" else {}
+        quick = {"settle": "0s", "settleUnended": "0s", "pollMs": 20} if role == "source" else {}
         return as_text({**self.location, "stateDir": self.scratch / role, **quick, **more})
 
     def source(self, position=None, **settings):

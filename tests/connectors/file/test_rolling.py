@@ -70,6 +70,7 @@ def test_date_patterns(pattern, wanted):
         ({"path.format": "logs/dd"}, "has the letter l"),
         ({"path.format": "../yyyy"}, "outside the root"),
         ({"path.format": "'open"}, "not closed"),
+        ({"uri": "hdfs://h/", "path.format": "HH:mm"}, "HDFS does not allow"),
         ({"path.maxRows": "0"}, "cannot be 0"),
         ({"path.writer": "com.example.Writer"}, "file.py:name"),
         ({"path.compression": "BLOCK"}, "to be sequence"),

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import subprocess
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -158,6 +159,20 @@ def test_a_file_that_is_cut_or_spoiled_is_reported(mode):
     for at in range(len(data)):
         with contextlib.suppress(Damaged):  # and no other error
             decoded(data[:at] + b"\x8b" + data[at + 1 :])
+
+
+@pytest.mark.parametrize("mode", ["RECORD", "BLOCK"])
+@pytest.mark.parametrize("codec", ["", "gzip"])
+def test_a_value_is_not_inflated_beyond_the_limit(mode, codec, monkeypatch):
+    monkeypatch.setattr(sequence, "_BLOCK_ROOM", 2**15)
+    data = encoded([[(b"k", bytes(2**23))]], **{"path.compression": mode, "compression": codec})
+    tracemalloc.start()
+    try:
+        with pytest.raises(Damaged, match=r"sdk\.record\.maxBytes"):
+            list(SequenceReader(io.BytesIO(data), 2**15).pairs())
+        assert tracemalloc.get_traced_memory()[1] < 2**21
+    finally:
+        tracemalloc.stop()
 
 
 def test_text_must_be_utf_8():

@@ -102,6 +102,71 @@ def test_a_file_is_not_read_while_it_keeps_changing(place):
     assert afters(source.read(1)) == [b"x" * 24]
 
 
+PATIENT = {"settleUnended": ""}  # the default
+
+
+@on("local", "sftp")
+def test_the_half_line_of_a_stalled_upload_is_no_record(place):
+    place.put("a.csv", b"id,price\n1,100\n2,2")
+    source = place.source(format="csv", **PATIENT)
+    (first,) = source.read(1)
+    place.put("b.csv", gzip.compress(b"id,price\n9,900"))
+    assert afters(source.read(1)) == [{"id": "9", "price": "900"}]
+    place.put("a.csv", b"id,price\n1,100\n2,250\n")
+    (second,) = source.read(1)
+    assert (second.key[:12], second.after) == (first.key[:12], {"id": "2", "price": "250"})
+
+
+@slow
+@pytest.mark.parametrize("later", [{"settleUnended": "1s"}, {"follow": False}], ids=str)
+def test_an_unended_line_comes_once_in_the_end_even_after_a_crash(place, later):
+    place.put("a", b"only")
+    place.put("b", b"1\n2")
+    source = place.source(**PATIENT)
+    (first,) = source.read(1)
+    source.kill()
+    source = place.source(first.position, **PATIENT | later)
+    rest = source.read(2)
+    assert afters([first, *rest]) == [b"1", b"only", b"2"]
+    source.kill()
+    assert until_the_end(place.source(rest[-1].position, follow=False)) == []
+
+
+@slow
+def test_a_whole_json_object_does_not_wait_and_a_held_line_does_not_vanish_unnoticed(place):
+    place.put("a", b'{"n":1}')
+    place.put("b", b'{"n":2}\n{"n":')
+    source = place.source(format="jsonl", **PATIENT)
+    assert afters(source.read(2)) == [{"n": 1}, {"n": 2}]
+    place.remove("a")
+    place.remove("b")
+    with pytest.raises(PluginError, match="/b vanished before it was read to its end"):
+        source.read(1)
+
+
+@slow
+def test_a_file_that_is_cut_short_is_reported_only_if_it_stays_so(place):
+    whole = gzip.compress(b"1\n")
+    for name, data in {"a": whole[:-9], "b": whole[:-9], "c": b"2\n"}.items():
+        place.put(name, data)
+    source = place.source(**PATIENT)
+    assert afters(source.read(1)) == [b"2"]
+    place.put("a", whole)
+    (record,) = source.read(1)
+    assert record.after == b"1"
+    source.kill()
+    (bad,) = until_the_end(place.source(record.position, follow=False))
+    assert "/b: its gzip data is damaged or cut short" in bad.metadata[ERROR]
+
+
+@on("sftp")
+def test_an_old_remote_file_is_read_whole_whatever_its_name(place):
+    for name in (b"caf\xe9/\xff", b"z"):
+        place.put(os.fsdecode(name), name + b"\nlast")
+        os.utime(place.root / os.fsdecode(name), (1e9, 1e9))
+    assert afters(place.source(**PATIENT).read(4)) == [b"caf\xe9/\xff", b"last", b"z", b"last"]
+
+
 @everywhere
 def test_a_file_that_grows_goes_on_and_one_that_is_replaced_starts_over(place):
     place.put("a.csv", b"n\n1\n2")
@@ -271,12 +336,12 @@ CREATE TABLE epoch (name TEXT NOT NULL);
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     path BLOB NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL,
-    mark BLOB, is_barren INTEGER NOT NULL DEFAULT 0
+    mark BLOB, is_barren INTEGER NOT NULL DEFAULT 0, held_since REAL
 );
 INSERT INTO epoch VALUES ('0a1b2c3d');
 INSERT INTO entries VALUES (
     7, CAST('{}/a' AS BLOB), CAST('null' AS BLOB), CAST('[2,1,1]' AS BLOB),
-    CAST('f1:lines:0:1b7e77b9131d:0:0:=:1:ddeaa107' AS BLOB), 0
+    CAST('f1:lines:0:1b7e77b9131d:0:0:=:1:ddeaa107' AS BLOB), 0, NULL
 );
 PRAGMA user_version = 1;
 """

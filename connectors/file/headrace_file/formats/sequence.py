@@ -1,7 +1,5 @@
 """Hadoop's SequenceFile, version 6: its building blocks, and the reader."""
 
-import bz2
-import gzip
 import io
 import struct
 import zlib
@@ -23,6 +21,10 @@ WRITABLES = "org.apache.hadoop.io."
 CODECS = "org.apache.hadoop.io.compress."
 
 _BLOCK_BYTES = 2**19
+_BLOCK_ROOM = 2**24
+"""What a compressed block may hold beside a record of the largest size."""
+_BEST_ZLIB_RATIO = 1032
+_TOO_LONG = 'a length is wrong, or over "sdk.record.maxBytes"'
 _LENGTHS = struct.Struct(">ii")
 _FAULTS = struct.error, IndexError, ValueError, OSError, EOFError, zlib.error
 
@@ -68,7 +70,21 @@ def _vints(items: Column) -> Column:
     return [b"%d" % read_vint(io.BytesIO(item)) for item in items]
 
 
-def _unsnap(data: bytes) -> bytes:
+def _inflate(data: bytes, most: int) -> bytes:
+    if len(data) * _BEST_ZLIB_RATIO <= most:
+        return zlib.decompress(data)
+    inflater = zlib.decompressobj()
+    inflated = inflater.decompress(data, most + 1)
+    if len(inflated) <= most and not inflater.eof:
+        raise EOFError
+    return inflated
+
+
+def _unpack(codec: str, data: bytes, most: int) -> bytes:
+    return Unpacking(codec, io.BytesIO(data)).read(most + 1)
+
+
+def _unsnap(data: bytes, most: int) -> bytes:
     """Hadoop frames Snappy as a length, and then sized pieces that add up to it; and so on."""
     decompress = load("pyarrow", "parquet").decompress
     stream, pieces = io.BytesIO(data), []
@@ -78,6 +94,8 @@ def _unsnap(data: bytes) -> bytes:
             piece = stream.read(int.from_bytes(stream.read(4)))
             width = [byte < 128 for byte in piece[:5]].index(True) + 1
             size = sum((byte & 127) << 7 * place for place, byte in enumerate(piece[:width]))
+            if (most := most - size) < 0:
+                raise ValueError(_TOO_LONG)
             pieces.append(decompress(piece, size, "snappy", asbytes=True))
             left -= size
     return b"".join(pieces)
@@ -95,14 +113,15 @@ _UNWRAPPERS: dict[str, Callable[[Column], Column]] = {
     "VIntWritable": _vints,
     "VLongWritable": _vints,
 }
-_INFLATERS: dict[str, Callable[[bytes], bytes]] = {
-    "DefaultCodec": zlib.decompress,
-    "DeflateCodec": zlib.decompress,
-    "GzipCodec": gzip.decompress,
-    "BZip2Codec": bz2.decompress,
+_INFLATERS: dict[str, Callable[[bytes, int], bytes]] = {
+    "DefaultCodec": _inflate,
+    "DeflateCodec": _inflate,
+    "GzipCodec": partial(_unpack, "gzip"),
+    "BZip2Codec": partial(_unpack, "bzip2"),
     "SnappyCodec": _unsnap,
-    "ZStandardCodec": lambda data: Unpacking("zstd", io.BytesIO(data)).read(-1),
+    "ZStandardCodec": partial(_unpack, "zstd"),
 }
+"""Each stops soon after it has passed the given size."""
 
 
 class _Writable(NamedTuple):
@@ -170,12 +189,30 @@ class SequenceReader:
             yield self._column(count, self._key.skip), self._column(count, self._value.skip)
 
     def _column(self, count: int, skip: int) -> Column:
-        inflate = self._inflate or bytes
-        lengths, data = _read_vints(inflate(self._sized()), count), inflate(self._sized())
+        lengths, data = _read_vints(self._buffer(), count), self._buffer()
         ends = list(accumulate(lengths, initial=0))
         if ends[-1] != len(data):
             raise ValueError("a block's lengths are wrong")
         return [data[start + skip : end] for start, end in pairwise(ends)]
+
+    def _buffer(self) -> bytes:
+        most = self._max_bytes + _BLOCK_ROOM
+        data = self._sized(_BLOCK_ROOM)
+        if self._inflate and len(data := self._inflate(data, most)) > most:
+            raise ValueError(_TOO_LONG)
+        return data
+
+    def _inflated(self, keys: Column, packed: Column) -> Iterator[tuple[Column, Column]]:
+        """A few bytes can hold many large values, so they are handed on as they mount up."""
+        assert self._inflate
+        values, start, size = [], 0, 0
+        for end, item in enumerate(packed, 1):
+            if len(value := self._inflate(item, self._max_bytes)) > self._max_bytes:
+                raise ValueError(_TOO_LONG)
+            values.append(value[self._value.skip :])
+            if (size := size + len(value)) > _BLOCK_ROOM or end == len(packed):
+                yield keys[start:end], values
+                values, start, size = [], end, 0
 
     def _single_records(self) -> Iterator[tuple[Column, Column]]:
         data, unpack, sync, most = b"", _LENGTHS.unpack_from, self._sync, self._max_bytes
@@ -197,20 +234,18 @@ class SequenceReader:
                 elif sync.startswith(data[at:]):
                     break
                 else:
-                    raise ValueError('a length is wrong, or over "sdk.record.maxBytes"')
+                    raise ValueError(_TOO_LONG)
             data = data[at:]
-            if self._inflate:
-                values = [self._inflate(value)[self._value.skip :] for value in values]
-            yield keys, values
+            yield from self._inflated(keys, values) if self._inflate else [(keys, values)]
         if data:
             raise EOFError
 
     def _text(self) -> str:
         return self._sized().decode()
 
-    def _sized(self) -> bytes:
-        if not 0 <= (size := read_vint(self._file)) <= self._max_bytes:
-            raise ValueError('a length is wrong, or over "sdk.record.maxBytes"')
+    def _sized(self, room: int = 0) -> bytes:
+        if not 0 <= (size := read_vint(self._file)) <= self._max_bytes + room:
+            raise ValueError(_TOO_LONG)
         return self._exactly(size)
 
     def _exactly(self, size: int) -> bytes:

@@ -19,6 +19,8 @@ class Store(ABC):
     appends: ClassVar[bool] = False
     """Whether it is an AppendingStore."""
     shows_only_whole_files: ClassVar[bool] = False
+    knows_every_writer: ClassVar[bool] = False
+    """Whether a file that is not `still_open` is certain to be complete."""
 
     @abstractmethod
     def list(self, folder: str, deep: bool) -> Listing:

@@ -4,7 +4,7 @@ import logging
 import posixpath
 import re
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from hdfs_native import Client, FileStatus, WriteOptions
 
@@ -25,6 +25,8 @@ _CLIENT_OPTIONS = "kerberos_principal", "kerberos_keytab", "kerberos_cache"
 
 
 class HdfsStore(AppendingStore):
+    knows_every_writer: ClassVar[bool] = True
+
     def __init__(self, client: Client, writing: WriteOptions) -> None:
         super().__init__()
         self._client, self._writing = client, writing

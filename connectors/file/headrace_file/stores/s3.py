@@ -23,6 +23,7 @@ _PART_BYTES = 2 * COPY_BYTES
 
 class S3Store(FsspecStore):
     shows_only_whole_files: ClassVar[bool] = True
+    knows_every_writer: ClassVar[bool] = True
 
     def list(self, folder: str, deep: bool) -> Listing:
         bucket, prefix = self._split(folder)

@@ -2,15 +2,16 @@
 
 import contextlib
 import logging
+import os
 import posixpath
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import paramiko
 from fsspec.implementations.sftp import SFTPFileSystem
-from paramiko.sftp import CMD_EXTENDED
+from paramiko.sftp import CMD_CLOSE, CMD_EXTENDED, CMD_OPENDIR, CMD_READDIR
 
 from headrace import Fatal
 from headrace_file.errors import refusing_options
@@ -62,8 +63,8 @@ class SftpStore(AppendingStore):
 
     def list(self, folder: str, deep: bool) -> Listing:
         files, folders = {}, []
-        for entry in self._sftp.listdir_attr(folder):
-            path = posixpath.join(folder, entry.filename)
+        for name, entry in [*self._entries(folder)]:
+            path = posixpath.join(folder, name)
             if stat.S_ISDIR(entry.st_mode):
                 folders.append(path)
             elif version := self.version(path) if stat.S_ISLNK(entry.st_mode) else _version(entry):
@@ -72,12 +73,12 @@ class SftpStore(AppendingStore):
 
     def version(self, path: str) -> Version | None:
         try:
-            return _version(self._sftp.stat(path))
+            return _version(self._sftp.stat(os.fsencode(path)))
         except FileNotFoundError:
             return None
 
     def read(self, path: str, offset: int, size: int) -> bytes:
-        with self._sftp.open(path, "rb") as file:
+        with self._sftp.open(os.fsencode(path), "rb") as file:
             size = min(size, file.stat().st_size - offset)
             return b"".join(file.readv([(offset, size)])) if size > 0 else b""
 
@@ -97,6 +98,20 @@ class SftpStore(AppendingStore):
 
     def close(self) -> None:
         self._connection.client.close()
+
+    def _entries(self, folder: str) -> Iterator[tuple[str, Any]]:
+        """Paramiko's own listing fails as a whole if one name is not UTF-8."""
+        request = self._sftp._request
+        handle = request(CMD_OPENDIR, os.fsencode(folder))[1].get_binary()
+        with contextlib.suppress(EOFError):
+            while True:
+                _, reply = request(CMD_READDIR, handle)
+                for _ in range(reply.get_int()):
+                    name, _ = os.fsdecode(reply.get_binary()), reply.get_binary()
+                    entry = paramiko.SFTPAttributes._from_msg(reply)
+                    if name not in (".", ".."):
+                        yield name, entry
+        request(CMD_CLOSE, handle)  # fails if it was the connection that ended
 
     def _create(self, path: str) -> Output:
         self._make_folder(posixpath.dirname(path))

@@ -81,8 +81,10 @@ class Contents:
         self.first_mark = mark or self._mark(self._identity, CAUGHT_UP, 0, 0)
         self.mark = self.first_mark
         """Once the file has been read: how far that is."""
+        self.holds_back = False
+        """Once the file has been read: whether an unended last line was left out."""
 
-    def read(self, skip: int, limit: Callable[[], int]) -> Iterator[Batch]:
+    def read(self, skip: int, limit: Callable[[], int], may_grow: bool = False) -> Iterator[Batch]:
         """Yields the records after that line or row. In place of positions they have its number.
 
         Raises Damaged, Changed or FileNotFoundError.
@@ -99,21 +101,29 @@ class Contents:
                 pairs = sequence.SequenceReader(file.open(), config.max_record_bytes)
                 yield from pairs.records(self._origin, self._identity, skip, limit)
             else:
-                yield from self._text(skip, limit)
+                yield from self._text(skip, limit, final=not (may_grow and self._is_unended()))
         except Damaged as damage:
             raise file.interruption or damage from None
 
-    def _text(self, skip: int, limit: Callable[[], int]) -> Iterator[Batch]:
+    def _is_unended(self) -> bool:
+        """Compressed text tells by itself whether it is cut short."""
+        file, size = self._file, self._file.version[0]
+        if file.read(size - 1, 1) in (b"\n" if self._config.format == "lines" else b"\r\n"):
+            return False
+        return not compression.recognise(file.read(0, min(size, compression.MAGIC_BYTES)))
+
+    def _text(self, skip: int, limit: Callable[[], int], final: bool) -> Iterator[Batch]:
         reader = self._text_reader()
         if skip:
             from_the_top = self._text_reader()
             from_the_top.decode(1, final=True)  # the first record names the file in keys
             reader.identity = from_the_top.identity
             reader.skip_through(skip)
-        while piece := reader.decode(limit(), final=True):
+        while piece := reader.decode(limit(), final):
             assert reader.identity is not None
             numbers: Any = piece.decoded.numbers
             yield piece.decoded.to_batch(numbers, reader.identity)
+        self.holds_back = not final and reader.holds_back
         if reader.identity is not None:
             self.mark = self._mark(reader.identity, *reader.place_at_end())
 

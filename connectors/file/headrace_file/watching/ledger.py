@@ -21,16 +21,22 @@ CREATE TABLE epoch (name TEXT NOT NULL);
 CREATE TABLE entries (
     number INTEGER PRIMARY KEY AUTOINCREMENT,
     path BLOB NOT NULL, before BLOB NOT NULL, after BLOB NOT NULL,
-    mark BLOB, is_barren INTEGER NOT NULL DEFAULT 0
+    mark BLOB, is_barren INTEGER NOT NULL DEFAULT 0, held_since REAL
 );
 CREATE INDEX by_path ON entries (path, number);
+CREATE INDEX by_hold ON entries (held_since) WHERE held_since IS NOT NULL;
 PRAGMA user_version = {_VERSION};
 COMMIT;
 """
 _NEXT = """
-SELECT number, path, before, after, (
-    SELECT mark FROM entries WHERE path = own.path AND number < own.number ORDER BY number DESC
-) FROM entries AS own WHERE number >= ? AND NOT is_barren ORDER BY number LIMIT 1
+SELECT own.number, own.path, own.before, own.after, last.mark, last.held_since IS NOT NULL
+FROM entries AS own LEFT JOIN entries AS last
+ON last.number = (SELECT max(number) FROM entries WHERE path = own.path AND number < own.number)
+WHERE own.number >= ? AND NOT own.is_barren ORDER BY own.number LIMIT 1
+"""
+_HELD = """
+SELECT path, after FROM entries AS own WHERE held_since <= ?
+AND number = (SELECT max(number) FROM entries WHERE path = own.path) ORDER BY held_since
 """
 _DROP_SUPERSEDED = """
 DELETE FROM entries WHERE number IN (
@@ -46,6 +52,8 @@ class Entry(NamedTuple):
     change: Change
     mark: bytes | None
     """How far the file had been read before this change."""
+    was_held: bool
+    """Whether its end was being held back then."""
 
 
 class Ledger:
@@ -97,12 +105,22 @@ class Ledger:
         with self._translating_errors():
             if not (row := self._db.execute(_NEXT, [number]).fetchone()):
                 return None
-        number, path, before, after, mark = row
-        return Entry(number, Change(os.fsdecode(path), _version(before), _version(after)), mark)
+        number, path, before, after, mark, was_held = row
+        change = Change(os.fsdecode(path), _version(before), _version(after))
+        return Entry(number, change, mark, bool(was_held))
 
-    def set_mark(self, number: int, mark: bytes | None, *, durably: bool) -> None:
+    def held(self, since: float) -> list[Change]:
+        """For each file whose end has waited since then, a change to the same version."""
+        with self._translating_errors():
+            rows = self._db.execute(_HELD, [since]).fetchall()
+        return [Change(os.fsdecode(path), _version(same), _version(same)) for path, same in rows]
+
+    def set_mark(
+        self, number: int, mark: bytes, *, durably: bool, held_since: float | None = None
+    ) -> None:
+        update = "UPDATE entries SET mark = ?, held_since = ? WHERE number = ?"
         with self._writing(durably):
-            self._db.execute("UPDATE entries SET mark = ? WHERE number = ?", [mark, number])
+            self._db.execute(update, [mark, held_since, number])
 
     def set_barren(self, number: int) -> None:
         """It has no record, so a replay passes over it, and does not miss the file."""
@@ -111,7 +129,9 @@ class Ledger:
 
     def give_up(self, number: int, mark: bytes) -> None:
         """That version of the file is not to be had. The next is read from the mark."""
-        update = "UPDATE entries SET after = ?, mark = ?, is_barren = 1 WHERE number = ?"
+        update = """
+        UPDATE entries SET after = ?, mark = ?, is_barren = 1, held_since = NULL WHERE number = ?
+        """
         with self._writing():
             self._db.execute(update, [to_json(NO_VERSION), mark, number])
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -81,7 +82,7 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
                 skip = place.line if entry.number == place.entry else 0
                 yield from self._deliver_entry(entry, skip or 0)
                 place = self._token(entry.number)
-            elif not self._gave_up and (changes := self._survey.poll()):
+            elif not self._gave_up and (changes := self._poll()):
                 self._ledger.add(changes)
             else:
                 break
@@ -90,6 +91,19 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
             if not (self.config.follow or self._awaited):
                 raise EndOfSource
         yield Quiet(place.encode())
+
+    def _poll(self) -> list[Change]:
+        """A file's end that has waited long enough comes before any newer file."""
+        changes = self._survey.poll()
+        changed = self._survey.waiting.keys() | {change.path for change in changes}
+        held = self._ledger.held(self._unended_cutoff())
+        return [change for change in held if change.path not in changed] + changes
+
+    def _unended_cutoff(self) -> float:
+        """A file that looks unfinished counts as it is, if it has been the same since then."""
+        wait = self.config.settle_unended.total_seconds()
+        is_patient = wait and self.config.follow and not self._store.knows_every_writer
+        return time.time() - wait if is_patient else math.inf
 
     def _start_survey(self) -> None:
         earlier = getattr(self, "_survey", None)
@@ -120,6 +134,8 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
             return
         yield _NOTHING
         if not version:
+            if entry.was_held and not self._store.version(path):
+                self._report_loss(name)
             return
         contents = Contents(self.config, origin, Frozen(self._store, path, version), entry.mark)
         try:
@@ -139,18 +155,30 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
         self, contents: Contents, origin: Origin, entry: Entry, skip: int
     ) -> Iterator[Batch]:
         """The mark is stored before the last record leaves."""
+        _, before, version = entry.change
+        assert version
+        since = _last_change(version)
+        may_grow = before != version and since > self._unended_cutoff()
+        is_barren = not skip
         try:
-            is_barren = not skip
-            for batch in contents.read(skip, lambda: self.limit):
+            for batch in contents.read(skip, lambda: self.limit, may_grow):
                 is_barren = False
                 yield batch
-            self._ledger.set_mark(entry.number, contents.mark, durably=False)
-            if is_barren:
-                self._ledger.set_barren(entry.number)
+            doubt = "the last line has no line end" if contents.holds_back else None
         except Damaged as damage:
-            self._ledger.set_mark(entry.number, contents.first_mark, durably=True)
-            numbers: Any = [0]
-            yield replace(Batch.of([origin.unreadable("", b"", damage)]), positions=numbers)
+            if not may_grow:
+                self._ledger.set_mark(entry.number, contents.first_mark, durably=True)
+                numbers: Any = [0]
+                yield replace(Batch.of([origin.unreadable("", b"", damage)]), positions=numbers)
+                return
+            doubt = str(damage)
+        if doubt:
+            log.warning('%s: %s; it may yet grow, so "settleUnended" applies', origin.name, doubt)
+        self._ledger.set_mark(
+            entry.number, contents.mark, durably=bool(doubt), held_since=since if doubt else None
+        )
+        if is_barren:
+            self._ledger.set_barren(entry.number)
 
     def _report_loss(self, name: str) -> None:
         problem = f"{name} vanished before it was read to its end"
@@ -158,6 +186,13 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
             raise Fatal(f'{problem}; put it back, or set "skipMissing" to true to go on regardless')
         if self.config.on_resume_fail != "MUTE":
             log.warning("%s; going on", problem)
+
+
+def _last_change(version: Version) -> float:
+    """By the file system's clock, if it has one. A local writer cannot set back the ctime."""
+    _, modified, tag = version
+    nanoseconds = tag if isinstance(tag, int) else modified
+    return min(nanoseconds / 1e9 or math.inf, time.time())
 
 
 def _describe(change: Change, origin: Origin, token: bytes) -> Record:

@@ -20,7 +20,6 @@ from headrace.functions import describe_failure, load_function
 from headrace_file import stores
 from headrace_file.config import FileDestinationConfig
 from headrace_file.errors import translating_errors
-from headrace_file.writing.dates import checked_folder
 from headrace_file.writing.encoder import Encoder
 from headrace_file.writing.formats import encoder_for
 from headrace_file.writing.stage import Plan, Stage, Staging
@@ -97,7 +96,7 @@ class RollingDestination(Destination[FileDestinationConfig]):
         if not self._writer:
             return {self._pattern.format(now): range(len(records))}
         folders, reasons = [], {}
-        checked = functools.cache(checked_folder)
+        checked = functools.cache(self.config.checked_folder)
         for index, record in enumerate(records):
             try:
                 if not isinstance(folder := self._writer(record, now), str):
