@@ -212,6 +212,15 @@ def test_stored_marker_1_has_a_torn_append_cut_off(tmp_path):
     assert path.read_bytes() == b"a\n1\n2\n"
 
 
+def test_a_file_with_another_separator_is_left_as_it_is(tmp_path):
+    (tmp_path / "a").write_bytes(b"a;b\n1,5;2\n")
+    destination = appending(tmp_path / "a", format="csv")
+    with pytest.raises(Fatal, match="separated by ';'"):
+        destination.write(Batch.of(records_of({"a": 3, "b": 4})))
+    destination.teardown()
+    assert (tmp_path / "a").read_bytes() == b"a;b\n1,5;2\n"
+
+
 def test_compressed_data_is_not_added_to_a_plain_file(tmp_path):
     (tmp_path / "a").write_bytes(b"text\n")
     destination = appending(tmp_path / "a", compression="gzip")

@@ -52,6 +52,7 @@ class EncodedFileDestination(FileDestination):
                 encoder.names = [] if is_empty else self._header(encoder)
                 width, chunk = len(encoder.names), encoder.encode(items)
                 if not is_empty and len(encoder.names) > width:
+                    self._check_separator(encoder, width)
                     self._widen(encoder, len(encoder.names) - width)
                     return False
             else:
@@ -93,6 +94,15 @@ class EncodedFileDestination(FileDestination):
         if not names or len(set(names)) < len(names):
             raise Fatal(f"{self.config.path} cannot be added to: its first line is no header")
         return names
+
+    def _check_separator(self, encoder: CsvEncoder, width: int) -> None:
+        """A header with another separator reads as one name, and widening would spoil the file."""
+        old, new = encoder.names[:width], set(encoder.names[width:])
+        for other in ",;\t|":
+            parts = {name.strip('" ') for name in old[0].split(other)}
+            if width == 1 and other != encoder.separator and len(parts) > 1 and new & parts:
+                problem = f'its header is separated by {other!r}, and "separator" says otherwise'
+                raise Fatal(f"{self.config.path} cannot be added to: {problem}")
 
     def _widen(self, encoder: CsvEncoder, added: int) -> None:
         """Replaces the file by one that has the new columns too."""
