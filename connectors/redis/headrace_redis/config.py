@@ -130,13 +130,15 @@ class RedisSourceConfig(ChangeConfig, ServerConfig):
                 "group": (self.group, "stream"),
                 "collection": (self.collection != "keys", "keys"),
                 "resumeReset": (self.resume_reset == "OLDEST", "stream"),
-                "ignoreTerminate": (self.ignore_terminate, "stream"),
+                "ignoreTerminate": (self.ignore_terminate, "stream keys"),
             },
         )
         if not self.group and (self.consumer or self.claim_after != timedelta(minutes=1)):
             yield "group", 'is needed with "consumer" and "claimAfter"'
         if self.group and self.ignore_resume:
             yield "ignoreResume", "cannot move a group, which others may share; use XGROUP SETID"
+        if self.group and self.ignore_terminate:
+            yield "ignoreTerminate", 'has no effect with "group"; use "onResumeFail"'
 
 
 class RedisDestinationConfig(DestinationConfig, ServerConfig):

@@ -16,6 +16,7 @@ import redis
 
 from headrace import Fatal, Retry
 from headrace.http import Tls
+from headrace.http.tls import tls_context
 from headrace_redis.address import Address
 from headrace_redis.config import ServerConfig
 
@@ -67,6 +68,18 @@ def to_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+class _Connection(redis.Connection):
+    """redis-py's own TLS would trust the system's authorities as well as those of `tls.caFile`."""
+
+    def __init__(self, tls: ssl.SSLContext | None, **options: Any) -> None:
+        super().__init__(**options)  # type: ignore[no-untyped-call]
+        self._tls = tls
+
+    def _connect(self) -> socket.socket:
+        plain: socket.socket = super()._connect()  # type: ignore[no-untyped-call]
+        return self._tls.wrap_socket(plain, server_hostname=self.host) if self._tls else plain
+
+
 class Link:
     """In replies, strings are text; bytes that are not UTF-8 are escaped as surrogates."""
 
@@ -74,8 +87,9 @@ class Link:
         ((host, port),) = address.hosts
         self.name, self.seconds = f"Redis at {host}:{port}", seconds
         self.most_bytes = _REPLY_BYTES
-        kind: Any = redis.SSLConnection if address.tls else redis.Connection
+        kind: Any = _Connection  # redis-py has few types
         self._connection = kind(
+            tls_context(config.tls or Tls.parse({}), identify=True) if address.tls else None,
             host=host,
             port=port,
             db=address.database,
@@ -85,7 +99,6 @@ class Link:
             driver_info=None,
             socket_timeout=seconds,
             socket_connect_timeout=seconds,
-            **(_tls_options(config.tls) if config.tls else {}),
         )
         with self._translating_errors():
             self._connection.connect()
@@ -197,25 +210,6 @@ def connect(config: ServerConfig) -> Link:
             raise Retry(f'the server that Sentinel names for "{config.master}" is a replica')
         on_failure.pop_all()
     return link
-
-
-def _tls_options(tls: Tls) -> dict[str, object]:
-    """The files are tried here, since redis-py reports a bad one as it does an outage."""
-    context, name = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "tls.caFile"
-    try:
-        if tls.ca_file:
-            context.load_verify_locations(tls.ca_file)
-        if tls.cert_file:
-            name = "tls.certFile"
-            context.load_cert_chain(tls.cert_file, tls.key_file, password="")
-    except OSError as error:
-        raise Fatal(f'the file of "{name}" cannot be used: {error}') from None
-    return {
-        "ssl_ca_certs": tls.ca_file and str(tls.ca_file),
-        "ssl_certfile": tls.cert_file and str(tls.cert_file),
-        "ssl_keyfile": tls.key_file and str(tls.key_file),
-        "ssl_cert_reqs": "none" if tls.insecure_skip_verify else "required",
-    }
 
 
 def _find_master(config: ServerConfig) -> tuple[str, int]:

@@ -1,11 +1,15 @@
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace.client import PluginError
+from headrace.component import Context
 from headrace.record import ERROR, IMAGE
+from headrace_redis.config import RedisSourceConfig
+from headrace_redis.source.keyspace import KeyspaceReader
 from headrace_redis.source.patterns import compile_pattern, literal_prefix
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("redis")]
@@ -38,11 +42,11 @@ def fill(db):
 
 def test_every_type_in_the_snapshot_and_as_a_change(site):
     wanted = fill(site.db)
-    rights = "~* +@read +@connection +subscribe &__redis__:invalidate"
+    rights = "~* +@read +@connection +subscribe +info &__redis__:invalidate"
     site.db.execute_command(f"ACL SETUSER reader on >its-password {rights}")
     source = site.source("keys", redis__username="reader", redis__password="its-password")
     assert changes(source, 7) == {key: ("snapshot", value) for key, value in wanted.items()}
-    site.db.flushdb()
+    site.db.delete(*wanted)
     assert changes(source, 7) == dict.fromkeys(wanted, ("delete", None))
     fill(site.db)
     assert changes(source, 7) == {key: ("create", value) for key, value in wanted.items()}
@@ -122,6 +126,76 @@ def test_a_lost_subscription_is_made_up_for(site):
         pipeline.client_kill_filter(_type="pubsub").delete("a").set("b", 2).execute()
     found = {key: after for key, (_, after) in changes(source, 2).items()}
     assert found == {b"a": None, b"b": b"2"}
+
+
+def empty_by_restart(site):
+    site.server.kill()
+    shutil.rmtree(site.server.folder / "appendonlydir")
+    site.server.start()
+
+
+@pytest.mark.parametrize(
+    ("empty", "is_running"),
+    [
+        (lambda site: site.db.flushall(), True),
+        (lambda site: site.db.flushdb() and site.db.config_resetstat(), False),
+        (lambda site: site.db.swapdb(0, 1), True),
+        (empty_by_restart, True),
+    ],
+    ids=["flush", "flush while stopped", "swap", "restart"],
+)
+def test_an_emptied_database_stops_the_pipeline_and_deletes_nothing(site, empty, is_running):
+    site.db.mset({"a": 1, "b": 1, "c": 1})
+    source = site.source("keys")
+    position = source.read(3)[-1].position
+    source.ack_through(position)
+    if not is_running:
+        source.kill()
+    empty(site)
+    db = site.enter_context(site.server.connect())
+    db.set("a", 1)  # an application fills its cache again
+    for is_first in (True, False):
+        stopping = source if is_first and is_running else site.source("keys", position)
+        with pytest.raises(PluginError, match=r"of 3 keys are gone.*ignoreTerminate"):
+            stopping.read(1)
+    source = site.source("keys", position, ignoreTerminate="true")
+    assert [(record.key, record.after) for record in source.read(1)] == [(b"a", b"1")]
+    position = source.stop()
+    db.set("d", 1)
+    assert list(changes(site.source("keys", position), 1)) == [b"d"]
+
+
+def test_a_flush_during_a_scan_deletes_nothing(site):
+    site.db.mset(dict.fromkeys(range(100), 1))
+    config = RedisSourceConfig.parse(site.settings("keys"))
+    context = Context("id", site.folder / "state")
+    source = SimpleNamespace(config=config, context=context, limit=10, timeout=0.1)
+    reader = KeyspaceReader(source)
+    site.callback(reader.disconnect)
+    reader.connect()
+    events = filter(None, reader.stream(reader.begin("NEWEST")))
+    assert len(next(events)) == 10
+    site.db.flushdb()
+    assert next(events).what.startswith("10 of 10 keys are gone")
+
+
+def test_a_flush_of_another_database_and_a_restart_with_the_data_stop_nothing(site):
+    site.db.mset({"a": 1, "b": 1, "c": 1})
+    source = site.source("keys")
+    source.read(3)
+    site.enter_context(site.server.connect(db=1)).flushdb()
+    site.db.delete("a")
+    assert changes(source, 1) == {b"a": ("delete", None)}
+    position = source.stop()
+    site.server.restart()
+    site.enter_context(site.server.connect()).delete("b")
+    assert changes(site.source("keys", position), 1) == {b"b": ("delete", None)}
+
+
+def test_a_user_who_cannot_see_flushes_is_refused(site):
+    site.db.execute_command("ACL SETUSER blind on >its-password ~* &* +@all -info")
+    with pytest.raises(PluginError, match="needs INFO"):
+        site.source("keys", redis__username="blind", redis__password="its-password")
 
 
 def test_a_lost_list_of_keys_stops_the_pipeline(site):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from headrace import Fatal
 from headrace_redis.source import seen
 from headrace_redis.source.seen import SeenKeys
+from headrace_redis.source.values import Values
 
 KEYS = [b"", b"\0", b"a", b"a\0", b"\xff"]
 BATCHES = st.lists(
@@ -57,10 +58,10 @@ def test_a_fresh_start_keeps_the_keys_of_the_same_origin(tmp_path):
 def test_stored_list(tmp_path):
     with contextlib.closing(sqlite3.connect(tmp_path / "keys.db")) as db:
         db.executescript("""
-            CREATE TABLE about (origin TEXT, id TEXT, next_batch INTEGER);
+            CREATE TABLE about (origin TEXT, id TEXT, next_batch INTEGER, era TEXT);
             CREATE TABLE journal (batch INTEGER, changes BLOB);
             CREATE TABLE keys (key BLOB PRIMARY KEY, digest INTEGER, batch INTEGER) WITHOUT ROWID;
-            INSERT INTO about VALUES ('origin', 'id', 3);
+            INSERT INTO about VALUES ('origin', 'id', 3, 'run_id:1');
             INSERT INTO keys VALUES (x'61', 5, 1);
             INSERT INTO journal VALUES (2, x'9291c401629106');
             PRAGMA user_version = 1;
@@ -68,9 +69,16 @@ def test_stored_list(tmp_path):
         with contextlib.closing(SeenKeys(tmp_path)) as keys:
             assert keys.resume("id", 3)
             assert keys.digests([b"a", b"b"]) == [5, 6]
+            assert keys.era == "run_id:1"
         db.execute("PRAGMA user_version = 2")
     with pytest.raises(Fatal, match="later version"):
         SeenKeys(tmp_path)
+
+
+def test_stored_digests():
+    values = Values("hash", [b"a", b"b"], [["f", "v"], ["f", "\udcff"]], [-1, 5])
+    assert values.digests() == [-1004170946084670064, 2978496130946959182]
+    assert values.select([0]).digests() == values.digests()[:1]
 
 
 def test_a_damaged_list_is_named(tmp_path):

@@ -5,9 +5,12 @@ from random import Random
 
 import pytest
 
-from headrace import Record
+from headrace import Fatal, Record
 from headrace.client import PluginError
 from headrace.testing import eventually
+from headrace_redis.config import RedisDestinationConfig
+from headrace_redis.link import connect
+from tests.services.base import Certificates
 from tests.services.redis import MASTER, PASSWORD, SENTINEL_PASSWORD, watched_pair
 from tests.support.host import destination, pipeline, source
 
@@ -39,8 +42,20 @@ def test_tls(site):
     assert reader.read(1)[0].key == site.name.encode()
     with pytest.raises(PluginError, match="CERTIFICATE_VERIFY_FAILED"):
         site.destination("stream", uri=uri)
-    with pytest.raises(PluginError, match=r"tls\.caFile"):
+    with pytest.raises(PluginError, match=r"authorities in .*missing"):
         site.destination("stream", uri=uri, tls__caFile=site.folder / "missing")
+
+
+def test_given_authorities_replace_those_of_the_system(site, monkeypatch):
+    certificates, client = site.server.certificates, site.folder / "client.pem"
+    client.write_text(certificates.client_key + certificates.client_cert)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificates.ca_file))
+    uri = f"rediss://:{PASSWORD}@127.0.0.1:{site.server.tls_port}"
+    settings = site.settings("stream", uri=uri, tls__certFile=client)
+    connect(RedisDestinationConfig.parse(settings)).close()
+    settings["tls.caFile"] = str(Certificates(site.folder).ca_file)
+    with pytest.raises(Fatal, match="CERTIFICATE_VERIFY_FAILED"):
+        connect(RedisDestinationConfig.parse(settings))
 
 
 def test_a_subscriber_notices_a_silent_server(site):

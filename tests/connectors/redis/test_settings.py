@@ -52,6 +52,11 @@ def test_rows_by_column_are_those_made_one_by_one(items):
         (RedisSourceConfig, {"group": "g"}, "group"),
         (RedisSourceConfig, {"mode": "stream", "consumer": "c"}, "group"),
         (RedisSourceConfig, {"mode": "stream", "group": "g", "ignoreResume": "1"}, "ignoreResume"),
+        (
+            RedisSourceConfig,
+            {"mode": "stream", "group": "g", "ignoreTerminate": "1"},
+            "ignoreTerminate",
+        ),
         (RedisSourceConfig, {"mode": "keys", "resumeReset": "OLDEST"}, "resumeReset"),
         (RedisSourceConfig, {"mode": "keys", "snapshot": "false"}, "snapshot"),
         (RedisSourceConfig, {"pollMs": "1", "pollingPeriod": "1s"}, "pollingPeriod"),

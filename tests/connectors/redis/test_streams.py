@@ -108,6 +108,17 @@ def test_a_deleted_stream_stops_the_pipeline(site, group, words, way_out):
     assert numbers(site.source("stream", position, group=group, **way_out).read(1)) == [7]
 
 
+def test_a_stream_replaced_by_a_longer_one_stops_the_pipeline(site):
+    site.db.xadd(site.name, {"n": 1}, id="1-1")
+    source = site.source("stream")
+    source.read(1)
+    position = source.stop()
+    site.db.delete(site.name)
+    site.add(range(3))
+    with pytest.raises(PluginError, match="deleted or replaced"):
+        site.source("stream", position).read(1)
+
+
 def test_a_server_that_lost_its_newest_entries_is_followed(site):
     site.add([1])
     earlier = site.db.dump(site.name)

@@ -1,7 +1,8 @@
 """The strings in replies as values: text where they are UTF-8, and otherwise bytes."""
 
 from collections.abc import Sequence
-from itertools import chain
+from functools import reduce
+from operator import iadd
 
 from headrace import Rows
 from headrace.record import Fields
@@ -38,8 +39,8 @@ def rows_of(items: Sequence[Sequence[str] | None]) -> Rows | None:
     names, width = list(lists[0][::2]), len(lists[0])
     if set(map(len, lists)) != {width} or len(set(names)) < len(names):
         return None
-    flat = list(chain.from_iterable(lists))
-    if flat[::2] != names * len(lists) or not is_text("".join(chain(names, flat[1::2]))):
+    flat = reduce(iadd, lists, list[str]())
+    if flat[::2] != names * len(lists) or not is_text("".join(names) + "".join(flat[1::2])):
         return None
     return Rows({name: flat[2 * index + 1 :: width] for index, name in enumerate(names)})
 

@@ -2,12 +2,17 @@
 
 A token is the id of the list of seen keys, the number of a batch, and whether the first scan is
 still going on. The scan is the same for a snapshot and for making up for lost notifications.
+
+Redis does not say which database a flush was for, nor whether it restarted with its data. So when
+the server's era changes, the source counts how many of the seen keys are left.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
+from operator import ne
 
 from headrace import Batch, Operation, Record
-from headrace.cdc import Event, HistoryGone, Quiet, Reconnect, Start
+from headrace.cdc import Event, HistoryGone, Quiet, Reconnect, Start, Terminate
 from headrace.columns import MetadataColumns, is_uniform, select
 from headrace.record import COLLECTION, IMAGE, Metadata
 from headrace_redis.config import EXPIRES_AT, TYPE
@@ -80,9 +85,10 @@ class KeyspaceReader(Reader):
     def _token(self) -> bytes:
         return f"{self._list_id}/{self._number}/{self._phase}".encode()
 
-    def _scan(self) -> Iterator[Batch]:
+    def _scan(self) -> Iterator[Event]:
+        yield from self._check_for_flush()
         for keys in self.seen.pages(_PAGE):
-            self.link.send(for_each("EXISTS *", keys))
+            self.link.send(for_each(["EXISTS *"], keys))
             found = checked(self.link.receive(len(keys)))
             yield from self._refresh([key for key, n in zip(keys, found, strict=True) if not n])
         cursor = None
@@ -91,23 +97,42 @@ class KeyspaceReader(Reader):
             ((cursor, keys),) = checked(self.link.receive(1, as_text=False))
             yield from self._refresh(sorted(set(keys)))
 
-    def _refresh(self, keys: Sequence[bytes]) -> Iterator[Batch]:
+    def _check_for_flush(self) -> Iterator[Event]:
+        """A flush is a truncate, not deletes. Past it, the list of seen keys begins anew."""
+        if (era := self._watch.era()) == self.seen.era:
+            return
+        listed = gone = 0
+        for keys in self.seen.pages(_PAGE):
+            listed += len(keys)
+            gone += len(keys) - self.link.call("EXISTS", *keys)
+            yield _NOTHING
+        if is_emptied := gone > listed / 2:
+            what = f"{gone:,} of {listed:,} keys are gone after a flush, swap, restart or failover"
+            yield Terminate(self._token(), what)
+            self._watch.needs_scan = True
+        self.seen.enter(era, is_emptied=is_emptied)
+
+    def _refresh(self, keys: Sequence[bytes]) -> Iterator[Event]:
         """Yields the records of those that have changed, and at least once."""
         start = 0
         while some := keys[start : start + self.source.limit]:
             start += len(some)
             for values in fetch(self.link, some, self.config.max_record_bytes):
+                # The news of a flush may be yet to come, or be waiting for the end of a scan.
+                if values.kind == MISSING or self._watch.needs_scan:
+                    yield from self._check_for_flush()
                 yield self._changes(values)
             self._watch.listen(0)
         yield _NOTHING
 
     def _changes(self, values: Values) -> Batch:
         old, new = self.seen.digests(values.keys), values.digests()
-        changed = [index for index, digest in enumerate(new) if digest != old[index]]
+        changed = list(compress(range(len(new)), map(ne, old, new)))
         if not changed:
             return _NOTHING
-        values, count = values.select(changed), len(changed)
-        self.seen.record(self._number, values.keys, select(new, changed))
+        if (count := len(changed)) < len(new):
+            values, new = values.select(changed), select(new, changed)
+        self.seen.record(self._number, values.keys, new)
         token = self._token()
         self._number += 1
         tokens = batch_tokens(count, token, self._token())

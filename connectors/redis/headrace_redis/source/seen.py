@@ -26,11 +26,11 @@ _BYTES_PER_KEY = 160
 _PER_QUERY = 5000
 _SCHEMA = f"""
     BEGIN;
-    CREATE TABLE about (origin TEXT, id TEXT, next_batch INTEGER);
+    CREATE TABLE about (origin TEXT, id TEXT, next_batch INTEGER, era TEXT);
     CREATE TABLE journal (batch INTEGER, changes BLOB);
     CREATE TABLE keys (key BLOB PRIMARY KEY, digest INTEGER, batch INTEGER) WITHOUT ROWID;
     CREATE INDEX deleted ON keys (batch) WHERE digest IS NULL;
-    INSERT INTO about VALUES ('', '', 0);
+    INSERT INTO about VALUES ('', '', 0, '');
     PRAGMA user_version = {_VERSION};
     COMMIT;
 """
@@ -56,6 +56,7 @@ class SeenKeys:
                 sync(folder)
             elif version != _VERSION:
                 raise Fatal(f"{self._path} is from a later version of Headrace")
+            (self.era,) = self._db.execute("SELECT era FROM about").fetchone()
             for batch, changes in self._db.execute("SELECT * FROM journal ORDER BY rowid"):
                 self._remember(batch, *msgspec.msgpack.decode(changes))
 
@@ -87,6 +88,15 @@ class SeenKeys:
             self._db.execute("UPDATE keys SET digest = ? WHERE batch >= ?", [_UNKNOWN, batch])
             self._db.execute("UPDATE about SET next_batch = ?", [batch + 1])
         return True
+
+    def enter(self, era: str, *, is_emptied: bool) -> None:
+        """Notes the server's era, and forgets all keys if they did not last into it."""
+        self._merge()
+        with self._writing():
+            if is_emptied:
+                self._db.execute("DELETE FROM keys")
+            self._db.execute("UPDATE about SET era = ?", [era])
+        self.era = era
 
     def digests(self, keys: Sequence[bytes]) -> list[int | None]:
         found: dict[bytes, int | None] = {}

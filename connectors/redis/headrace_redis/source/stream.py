@@ -46,9 +46,8 @@ class StreamReader(Reader):
             if self._seeks_oldest:
                 self._seeks_oldest, passed = False, extent.removed
             is_shorter = rank(extent.last_id) < rank(entry_id)
-            is_another = (
-                extent.added < passed and not extent.removed and extent.begins_after(entry_id)
-            )
+            # A stream that never lost an entry would still have the last one that was read.
+            is_another = passed and not extent.removed and extent.begins_after(entry_id)
             if is_another or (
                 is_shorter and not self._are_from_the_clock(extent.last_id, entry_id)
             ):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import msgspec
 
-from headrace.columns import group_indexes, select
+from headrace.columns import group_indexes, is_uniform, select
 from headrace.record import Data
-from headrace_redis.link import Link, Refusal, checked
+from headrace_redis.link import Link, Refusal, checked, pack
 from headrace_redis.source.fields import fields_of, value_of
 
 MISSING = "none"
@@ -40,9 +41,13 @@ class Values(NamedTuple):
     def digests(self) -> Sequence[int | None]:
         if self.kind == MISSING:
             return [None] * len(self.keys)
-        states = [(self.kind, *state) for state in zip(self.contents, self.expiries, strict=True)]
-        joined = b"".join([blake2b(_spell(state), digest_size=8).digest() for state in states])
-        return memoryview(joined).cast("q").tolist()
+        states = list(zip(repeat(self.kind), self.contents, self.expiries))
+        try:
+            spelled = list(map(msgspec.msgpack.encode, states))
+        except UnicodeEncodeError:
+            spelled = list(map(_spell, states))
+        joined = b"".join(map(blake2b.digest, map(blake2b, spelled)))
+        return memoryview(joined).cast("q")[::8].tolist()  # the first 8 bytes of each 64
 
 
 def _spell(state: object) -> bytes:
@@ -52,25 +57,27 @@ def _spell(state: object) -> bytes:
         return ascii(state).encode()
 
 
-def for_each(command: str, keys: Sequence[bytes]) -> bytes:
-    """The command, packed once for each key. The key takes the place of its `*`."""
-    words = command.encode().split()
-    parts = [b"$%d\r\n%b\r\n" % (len(word), word) for word in words]
-    parts[words.index(b"*")] = b"$%d\r\n%b\r\n"
-    template = b"*%d\r\n%b" % (len(words), b"".join(parts))
-    return b"".join(map(template.__mod__, zip(map(len, keys), keys, strict=True)))
+def for_each(commands: Sequence[str], keys: Sequence[bytes]) -> bytes:
+    """Each command in turn, packed once for each key. The key takes the place of its `*`."""
+    names = list(map(b"$%d\r\n%b\r\n".__mod__, zip(map(len, keys), keys, strict=True)))
+    parts: list[bytes] = []
+    for command in commands:
+        head, _, tail = pack([tuple(command.split())]).partition(b"$1\r\n*\r\n")
+        parts += head, (tail + head).join(names), tail
+    return b"".join(parts)
 
 
 def fetch(link: Link, keys: Sequence[bytes], most_bytes: int) -> Iterator[Values]:
     """A few megabytes at a time. A key that changes meanwhile may be left out: it is reported."""
     count = len(keys)
-    link.send(for_each("TYPE *", keys) + for_each("MEMORY USAGE *", keys))
+    link.send(for_each(["TYPE *", "MEMORY USAGE *"], keys))
     replies = checked(link.receive(2 * count))
     kinds, sizes = replies[:count], [size or 0 for size in replies[count:]]
     if max(sizes) > most_bytes:
         kinds = [_TOO_LARGE if s > most_bytes else k for k, s in zip(kinds, sizes, strict=True)]
+    groups = {kinds[0]: range(count)} if is_uniform(kinds) else group_indexes(kinds)
     # Deletes go first, so that the old name of a renamed key is gone before the new one comes.
-    for kind, indexes in sorted(group_indexes(kinds).items(), key=lambda g: g[0] != MISSING):
+    for kind, indexes in sorted(groups.items(), key=lambda group: group[0] != MISSING):
         if kind not in _READS:
             nothing = [-1] * len(indexes)
             yield Values(kind, select(keys, indexes), select(sizes, indexes), nothing)
@@ -79,7 +86,7 @@ def fetch(link: Link, keys: Sequence[bytes], most_bytes: int) -> Iterator[Values
             yield _read(link, kind, select(keys, part))
 
 
-def _in_parts(indexes: list[int], sizes: Sequence[int]) -> Iterator[list[int]]:
+def _in_parts(indexes: Sequence[int], sizes: Sequence[int]) -> Iterator[Sequence[int]]:
     if len(indexes) > 1 and sum(select(sizes, indexes)) > _FETCH_BYTES:
         yield from _in_parts(indexes[: len(indexes) // 2], sizes)
         yield from _in_parts(indexes[len(indexes) // 2 :], sizes)
@@ -89,10 +96,11 @@ def _in_parts(indexes: list[int], sizes: Sequence[int]) -> Iterator[list[int]]:
 
 def _read(link: Link, kind: str, keys: Sequence[bytes]) -> Values:
     count = len(keys)
-    link.send(for_each(_READS[kind], keys) + for_each("PEXPIRETIME *", keys))
+    link.send(for_each([_READS[kind], "PEXPIRETIME *"], keys))
     replies = link.receive(2 * count, as_text=kind != "string")
     values = Values(kind, keys, replies[:count], checked(replies[count:]))
-    if not all(values.contents) or Refusal in set(map(type, values.contents)) or -2 in replies:
+    contents = values.contents
+    if not all(contents) or Refusal in set(map(type, contents)) or -2 in values.expiries:
         values = values.select([i for i in range(count) if _is_there(values, i)])
     if kind == "set":
         return values._replace(contents=list(map(sorted, values.contents)))

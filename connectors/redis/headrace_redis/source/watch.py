@@ -8,6 +8,7 @@ import re
 import time
 from itertools import islice
 
+from headrace import Fatal
 from headrace_redis.link import Link, Refusal
 from headrace_redis.source.patterns import compile_pattern, literal_prefix
 from headrace_redis.source.subscription import Subscription
@@ -15,7 +16,8 @@ from headrace_redis.source.subscription import Subscription
 _MOST_BYTES = 2**27
 _BYTES_PER_KEY = 100
 _DRAIN_SECONDS = 0.05
-_SWAP_SECONDS = 2.0
+_ERA_SECONDS = 2.0
+_ERA = re.compile(r"^(?:run_id|master_replid|cmdstat_(?:flush|swapdb|config\|resetstat)).*", re.M)
 
 
 class Watch:
@@ -30,8 +32,8 @@ class Watch:
         prefix = "PREFIX", literal_prefix(pattern)
         listener.call("CLIENT", "TRACKING", "ON", *to_itself, "BCAST", *prefix)
         self._subscription = Subscription(listener, ("SUBSCRIBE", "__redis__:invalidate"))
-        self._swaps = self._count_swaps()
-        self._swaps_due = time.monotonic() + _SWAP_SECONDS
+        self._era = ""
+        self.era()
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -44,10 +46,20 @@ class Watch:
             for *_, keys in messages:
                 self._note(keys)
             messages = self._subscription.receive(0) if time.monotonic() < until else []
-        if time.monotonic() >= self._swaps_due:
-            self._swaps_due = time.monotonic() + _SWAP_SECONDS
-            before, self._swaps = self._swaps, self._count_swaps()
-            self.needs_scan |= before != self._swaps
+        if time.monotonic() >= self._era_due:  # SWAPDB changes every key without a word
+            self.era()
+
+    def era(self) -> str:
+        """Changes when any database may have been emptied: by a flush, a swap or a new server."""
+        (reply,) = self._link.run([("INFO", "server", "replication", "commandstats")])
+        if isinstance(reply, Refusal):
+            if isinstance(error := reply.error(), Fatal):
+                raise Fatal(f"{error}; the source needs INFO to tell a flush from deletes")
+            raise error
+        before, self._era = self._era, " ".join(sorted(map(str.strip, _ERA.findall(reply))))
+        self.needs_scan |= before != self._era
+        self._era_due = time.monotonic() + _ERA_SECONDS
+        return self._era
 
     def take(self, count: int) -> list[bytes]:
         """Those that have waited longest."""
@@ -64,11 +76,6 @@ class Watch:
             self._bytes += _size(new)
         else:  # a flush, or more than can be remembered
             self._keys, self._bytes, self.needs_scan = {}, 0, True
-
-    def _count_swaps(self) -> list[str]:
-        """SWAPDB changes every key without a word. Only the statistics show it."""
-        (reply,) = self._link.run([("INFO", "commandstats")])
-        return [] if isinstance(reply, Refusal) else re.findall(r"_swapdb:calls=(\d+)", reply)
 
 
 def _size(keys: list[bytes]) -> int:
