@@ -11,7 +11,7 @@ from headrace import Batch, Operation, Record, Rows
 from headrace.columns import MetadataColumns
 from headrace.formats import opencdc
 from headrace.formats.records import record_format, spell_data
-from headrace.values import as_fields, from_json, to_json, to_text
+from headrace.values import as_fields, from_json, to_json, to_json_lines, to_text
 from tests.support.strategies import fields_of, json_scalars, records_of, scalars, text
 
 
@@ -103,3 +103,10 @@ def test_rows_by_column_are_spelled_as_their_dicts_are(columns):
 
     rows, metadata = Rows(columns), MetadataColumns(dict.fromkeys(columns, ("a", None)))
     assert spelled(rows, metadata) == spelled(list(rows), list(metadata))
+
+
+@pytest.mark.parametrize("first", ["text", 1, 1e308, True, pytest.param(10**400, id="huge")])
+@pytest.mark.parametrize("odd", [float("nan"), Decimal("NaN"), Decimal("sNaN"), [float("nan")]])
+def test_what_is_not_finite_is_found_whatever_a_column_begins_with(first, odd):
+    lines = to_json_lines([first, first, odd]).splitlines()
+    assert (lines[0], b'NaN"' in lines[2]) == (to_json(first), True)

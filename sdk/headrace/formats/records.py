@@ -41,6 +41,11 @@ class _Payload(RecordFormat):
     def encode(self, records: Batch) -> list[bytes]:
         return spell_data(records.afters)
 
+    def encode_lines(self, records: Batch) -> bytes:
+        if isinstance(records.afters, Rows):
+            return finite_to_json_lines(as_objects(records.afters))
+        return super().encode_lines(records)
+
 
 class _Templated(RecordFormat):
     def __init__(self, template: Template) -> None:

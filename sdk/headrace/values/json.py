@@ -13,12 +13,16 @@ import msgspec
 
 from headrace.record import Data, Fields
 
+_SHORT_NUMBER = 16
+
 
 def _exact_number(text: str) -> float | Decimal:
     """A float if that has the same digits; otherwise a decimal, as for 1.10."""
     number = float(text)
     # A double keeps any 15 digits, and `repr` is slow.
-    is_short = len(text) <= 16 and text[-1] != "0" and "e" not in text and "E" not in text
+    is_short = (
+        len(text) <= _SHORT_NUMBER and text[-1] != "0" and "e" not in text and "E" not in text
+    )
     if is_short or repr(number) == text:
         return number
     exact, nearest = Decimal(text), Decimal(repr(number))
@@ -28,6 +32,7 @@ def _exact_number(text: str) -> float | Decimal:
 
 
 _MOST_BITS = 13_288
+_SHORT_TEXT = 200
 _ALWAYS_FINITE = {NoneType, bool, int, str, bytes, date, datetime, UUID}
 _encoder = msgspec.json.Encoder(decimal_format="number")
 _decoder = msgspec.json.Decoder(float_hook=_exact_number)
@@ -46,6 +51,19 @@ def from_json(text: bytes | str) -> Any:
         raise ValueError("JSON is nested too deeply") from None
     except InvalidOperation:
         raise ValueError("JSON number is out of range") from None
+
+
+def from_json_column(texts: Sequence[msgspec.Raw]) -> list[Any]:
+    """Values that a decoder has set aside. Fractions that are all short need no look at each."""
+    joined = b"[%b]" % b",".join(texts)
+    ends = joined[1:-1] + b","
+    are_short = (
+        not ends.translate(None, b"0123456789-.,nul")
+        and ends.count(b"0,") == ends.count(b".0,")
+        and max(map(len, texts), default=0) <= _SHORT_NUMBER
+    )
+    values: list[Any] = msgspec.json.decode(joined) if are_short else from_json(joined)
+    return values
 
 
 def from_json_each(texts: Sequence[bytes]) -> list[Any]:
@@ -77,6 +95,8 @@ def finite_to_json_lines(values: Sequence[Any]) -> bytes:
 
 def all_finite(values: Sequence[Any]) -> Sequence[Any]:
     """The values, with NaN and the infinities as text wherever they are."""
+    if _is_plainly_finite(values):
+        return values
     kinds = set(map(type, values))
     if kinds <= _ALWAYS_FINITE or (kinds == {Decimal} and all(map(Decimal.is_finite, values))):
         return values
@@ -113,6 +133,18 @@ def as_fields(data: Data) -> Fields | None:
     except ValueError:
         return None
     return fields
+
+
+def _is_plainly_finite(values: Sequence[Any]) -> bool:
+    """For a column of short texts, or of numbers: several times quicker than a look at each."""
+    first = values[0] if values else None
+    try:
+        if type(first) is str and len(first) < _SHORT_TEXT:
+            "".join(values)  # fails unless all are text
+            return True
+        return type(first) in (int, float, bool) and math.isfinite(sum(values))
+    except (TypeError, ValueError, ArithmeticError):
+        return False
 
 
 def _may_hold_non_finite(value: Any) -> bool:
