@@ -1,7 +1,7 @@
 """Change data capture: the policy that all sources of changes share."""
 
 from headrace.cdc.config import ChangeConfig
-from headrace.cdc.events import Event, HistoryGone, Quiet, Reconnect, Start, Terminate
+from headrace.cdc.events import Event, HistoryGone, Progress, Quiet, Reconnect, Start, Terminate
 from headrace.cdc.source import ChangeSource
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "ChangeSource",
     "Event",
     "HistoryGone",
+    "Progress",
     "Quiet",
     "Reconnect",
     "Start",

@@ -15,6 +15,13 @@ class Quiet(NamedTuple):
     """If known: a stream from this token would miss nothing that is yet to be delivered."""
 
 
+class Progress(NamedTuple):
+    """The stream has passed over what makes no record, and goes on without a pause."""
+
+    token: bytes
+    """A stream from this token would miss nothing that is yet to be delivered."""
+
+
 class Terminate(NamedTuple):
     """A collection was dropped, renamed or truncated."""
 
@@ -27,7 +34,7 @@ class Terminate(NamedTuple):
         return Fatal(f"{self.what}; {advice}")
 
 
-Event: TypeAlias = Batch | Quiet | Terminate
+Event: TypeAlias = Batch | Quiet | Progress | Terminate
 """In a batch, each record's position is its token."""
 
 

@@ -13,11 +13,11 @@ from headrace.batch import Batch
 from headrace.cdc import copies
 from headrace.cdc.bookmark import Bookmark, is_started_by_a_person
 from headrace.cdc.config import ChangeConfig
-from headrace.cdc.events import Event, HistoryGone, Quiet, Reconnect, Start, Terminate
+from headrace.cdc.events import Event, HistoryGone, Progress, Quiet, Reconnect, Start, Terminate
 from headrace.cdc.place import Place, digest
 from headrace.cdc.repeats import Repeats
 from headrace.cdc.screen import Screen
-from headrace.errors import Fatal, Retry
+from headrace.errors import EndOfSource, Fatal, Retry
 from headrace.record import Record
 from headrace.source import Source
 
@@ -178,6 +178,9 @@ class ChangeSource(Source[ConfigT]):
                     yield from self._follow_stream()
                     self._pause()
                     yield None
+            except EndOfSource:
+                self._checkpoint()
+                raise
             except HistoryGone as gone:
                 action = self.config.on_resume_fail
                 if action == "FATAL":
@@ -236,6 +239,8 @@ class ChangeSource(Source[ConfigT]):
                     self._pause()
                     if token:
                         repeats.advance(token)
+                case Progress(token):
+                    repeats.advance(token)
             place = start._replace(token=repeats.token, count=repeats.count)
             if batch:
                 yield from self._deliver(batch, place)
