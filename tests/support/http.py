@@ -96,6 +96,7 @@ class _Handler(BaseHTTPRequestHandler):
             self.wfile.write(data)
 
     do_GET = do_HEAD = do_OPTIONS = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
+    do_CONNECT = respond  # noqa: N815
 
     def log_message(self, *arguments):
         pass

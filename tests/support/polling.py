@@ -3,9 +3,11 @@
 import contextlib
 import sqlite3
 import threading
+from base64 import b64decode
 
 import psutil
 
+from headrace.cdc.place import Place
 from headrace.testing import eventually
 from headrace.values import from_json
 from tests.support.host import destination, is_gone, pipeline, source
@@ -27,8 +29,8 @@ class Crashes:
     def rows(self):
         return [record["payload"]["after"] for record in self.records()]
 
-    def kill_after(self, requests):
-        """Answers so many requests, and kills all once the position has moved."""
+    def kill_after(self, requests, until=lambda: True):
+        """Answers so many requests, and kills all once the position has moved past a page."""
         answer, killed = self._server.answer, threading.Event()
         left, before = threading.Semaphore(requests), self._position()
 
@@ -41,7 +43,7 @@ class Crashes:
 
         stuck = threading.Event()
         self._server.answer = limited
-        self.kill_when(lambda: stuck.is_set() and self._position() not in (before, None))
+        self.kill_when(lambda: stuck.is_set() and self._has_moved(before) and until())
         self._server.answer = answer
         killed.set()
 
@@ -54,6 +56,13 @@ class Crashes:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
         eventually(lambda: all(map(is_gone, processes)))
+
+    def _has_moved(self, before):
+        """The checkpoint of a fresh start does not count. It has the first record's token."""
+        position, records = self._position(), self.records()
+        if position in (before, None) or not records:
+            return False
+        return Place.parse(position).token != Place.parse(b64decode(records[0]["position"])).token
 
     def _position(self):
         if (self._workspace.folder / ".headrace/state.db").exists():

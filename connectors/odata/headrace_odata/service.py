@@ -32,8 +32,10 @@ class Service:
         """With "keyFields", the service need not have a `$metadata` that fits the path."""
         config = self._config
         headers = {**_VERSION, "accept": "application/xml"}
+        url = below(config.url, "$metadata")
+        custom = {name: value for name, value in config.params.items() if not name.startswith("$")}
         try:
-            response = self.client.request("GET", below(config.url, "$metadata"), headers=headers)
+            response = self.client.request("GET", url, params=custom, headers=headers)
             model = read_model(response.require_ok().body, config.segments)
         except (Fatal, ValueError) as error:
             if config.key_fields:
@@ -45,13 +47,13 @@ class Service:
             raise ConfigError({"keyFields": why})
         return model._replace(key=config.key_fields or model.key)
 
-    def page(self, link: str) -> Page:
+    def page(self, link: str, *, of_changes: bool = False) -> Page:
         """Without a link, the first. Raises HistoryGone if the link has expired."""
         headers = {**_VERSION, "accept": "application/json"}
         response = self.client.request("GET", link or self._config.first_url, headers=headers)
         if link and response.status == 410:
             raise HistoryGone(f"a link has expired: {response}")
-        if link and response.status == 204:
+        if of_changes and response.status == 204:
             return Page([], "", link)
         answer = self._parser.parse(response.require_ok())
         if not isinstance(answer, dict) or not isinstance(answer.get("value"), list | Rows):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from headrace import EndOfSource, Fatal, Operation
-from headrace.cdc import ChangeSource, Event, HistoryGone, Quiet, Start
+from headrace.cdc import ChangeSource, Event, HistoryGone, Progress, Quiet, Start
 from headrace.http.polling import Token, read_ahead, spanning
 from headrace.http.urls import below, with_query
 from headrace_odata.config import ODataConfig
@@ -25,7 +25,7 @@ class Spot(Token, frozen=True):
     delta: str = ""
     """The link that the changes after the load, or this round of them, come from."""
     trail: str = ""
-    """On the first page of a load: its next link, which leads to that load's delta link."""
+    """A link into an earlier or unwanted load, which leads to that load's delta link."""
 
 
 class ODataSource(ChangeSource[ODataConfig]):
@@ -51,10 +51,9 @@ class ODataSource(ChangeSource[ODataConfig]):
         """The token ties down this very load, or what is deleted before a second one would stay."""
         assert self._service
         page = self._service.page("")
-        if not self.config.snapshot:
-            return Spot(delta=page.delta_link or _follow(self._service, page.next_link)).token
-        self._first_page = page
-        return Spot(loading=True, delta=page.delta_link, trail=page.next_link).token
+        loading = self.config.snapshot
+        self._first_page = page if loading else None
+        return Spot(loading, delta=page.delta_link, trail=page.next_link).token
 
     def stream(self, token: bytes) -> Iterator[Event]:
         service = self._service
@@ -70,8 +69,12 @@ class ODataSource(ChangeSource[ODataConfig]):
     def _events(self, service: Service, spot: Spot, page: Page | None) -> Iterator[Event]:
         assert self._entities
         tracks = self.config.track_changes
-        if tracks and spot.trail and not (spot.delta or page):
-            spot = Spot(loading=True, delta=_follow(service, spot.trail))
+        while tracks and spot.trail and not (spot.delta or page):
+            passed = service.page(spot.trail)
+            spot = Spot(spot.loading, delta=passed.delta_link, trail=passed.next_link)
+            if not (spot.delta or spot.trail):
+                raise Fatal(_NO_DELTA_LINK)
+            yield Progress(spot.token)
         while spot.loading:
             page = page or service.page(spot.page)
             # Where every page has a delta link, only the first misses nothing.
@@ -90,7 +93,7 @@ class ODataSource(ChangeSource[ODataConfig]):
         may_go_back = True
         while True:
             try:
-                page = service.page(spot.page or spot.delta)
+                page = service.page(spot.page or spot.delta, of_changes=True)
             except HistoryGone:
                 if not (spot.page and may_go_back):
                     raise
@@ -107,13 +110,3 @@ class ODataSource(ChangeSource[ODataConfig]):
             if not following.page and (not records or following.delta == spot.delta):
                 yield Quiet(following.token)
             spot = following
-
-
-def _follow(service: Service, link: str) -> str:
-    """Passes over the rest of a load, for the sake of its delta link."""
-    while link:
-        page = service.page(link)
-        if page.delta_link:
-            return page.delta_link
-        link = page.next_link
-    raise Fatal(_NO_DELTA_LINK)

@@ -15,6 +15,8 @@ from headrace.version import __version__
 
 _HEADERS = {"user-agent": f"headrace/{__version__}", "accept-encoding": "gzip"}
 _PASSING = frozenset({408, 425, 429, *range(500, 600)} - {501, 505})
+# These pass only if they come with Retry-After. Some rate limits answer 403.
+_MAYBE_PASSING = frozenset({403, 413})
 _REDIRECTS = frozenset({301, 302, 303, 307, 308})
 _MOST_REDIRECTS = 10
 # A longer wait is left to the SDK, which can be stopped during it.
@@ -110,7 +112,9 @@ class Client:
         for _ in range(_MOST_REDIRECTS + 1):
             response = self._send(method, url, headers, body)
             self.received += len(response.body)
-            if response.status in _PASSING:
+            if response.status in _PASSING or (
+                response.status in _MAYBE_PASSING and response.retry_after
+            ):
                 if after := response.retry_after:
                     self._resume_at = max(self._resume_at, time.monotonic() + after)
                 raise Retry(str(response), after=after or None)
@@ -135,7 +139,7 @@ class Client:
         if (origin := split(url)[0]) != self.origin:
             if (self.origin.scheme, origin.scheme) == ("https", "http"):
                 raise Fatal(f"{self.origin} leads to {origin}, which is not encrypted")
-            return self._transport.exchange(method, url, headers, body)
+            return self._transport.exchange(method, self.storable(url), headers, body)
         own, url = {**headers, **self._headers}, with_query(url, self._params, replace=False)
         if not self._tokens:
             return self._transport.exchange(method, url, own, body)

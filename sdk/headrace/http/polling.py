@@ -1,7 +1,6 @@
 """For change sources that read a page at a time."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -10,12 +9,12 @@ from typing import Self
 import msgspec
 
 from headrace.batch import Batch
-from headrace.cdc import Event, Quiet
+from headrace.cdc import Event, Progress, Quiet
 from headrace.errors import Fatal
 
 _AHEAD_BYTES = 2**19
-_FEW_RECORDS = 100
-_GATHER_SECONDS = 0.005
+# A batch costs the whole pipeline about a millisecond, so it waits this long for further pages.
+_GATHER_SECONDS = 0.02
 
 
 class Token(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -33,18 +32,21 @@ class Token(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
         return msgspec.json.encode(self)
 
 
-def spanning(page: Batch, start: bytes, end: bytes) -> Batch:
+def spanning(page: Batch, start: bytes, end: bytes) -> Batch | Progress:
     """Gives a page its tokens: only the last record leads past it.
 
     A page can differ when it is fetched again, so to skip a number of its records could lose some.
+    An empty page counts too, or each outage would send the source back over the same ones.
     """
-    return replace(page, positions=[start] * (len(page) - 1) + [end]) if page else page
+    if not page:
+        return Progress(end)
+    return replace(page, positions=[start] * (len(page) - 1) + [end])
 
 
 def read_ahead(
     events: Iterator[Event], received: Callable[[], int], timeout: Callable[[], float]
 ) -> Iterator[Event]:
-    """The same events, made on a thread of their own, with small batches joined.
+    """The same events, made on a thread of their own, with batches joined.
 
     The next request so overlaps the delivery of the last answer, and a silent server holds up no
     stop. The thread waits at each Quiet until the pause is over, and whenever the bytes `received`
@@ -66,6 +68,10 @@ def read_ahead(
         reader.close()
 
 
+def _moves_on(event: Event | BaseException) -> bool:
+    return isinstance(event, Batch | Progress)
+
+
 class _Reader:
     def __init__(self, events: Iterator[Event], received: Callable[[], int]) -> None:
         self._events, self._received = events, received
@@ -82,9 +88,12 @@ class _Reader:
             except BaseException as error:
                 event = error
             with self._changed:
+                if self._ready and isinstance(self._ready[-1], Progress) and _moves_on(event):
+                    self._ready.pop()
                 self._ready.append(event)
                 self._paused = isinstance(event, Quiet)
-                self._changed.notify_all()
+                if len(self._ready) == 1 or self._is_gathered():
+                    self._changed.notify_all()
                 if isinstance(event, BaseException):
                     return
                 self._changed.wait_for(self._may_go_on)
@@ -94,20 +103,16 @@ class _Reader:
         with self._changed:
             if not self._changed.wait_for(lambda: self._ready, timeout):
                 return Batch.of([])
-            first = self._ready[0]
-            if not isinstance(first, Batch):
-                return self._ready.popleft()
-            more_to_come = self._may_go_on() and len(first) < _FEW_RECORDS
-        if more_to_come:
-            time.sleep(_GATHER_SECONDS)
-        with self._changed:
+            self._changed.wait_for(self._is_gathered, _GATHER_SECONDS)
             batches = []
             while self._ready and isinstance(batch := self._ready[0], Batch):
                 batches.append(batch)
                 self._ready.popleft()
             self._taken_at = self._received()
             self._changed.notify_all()
-        return Batch.join(list(filter(None, batches)) or [first])
+            if not batches:
+                return self._ready.popleft()
+        return Batch.join(list(filter(None, batches)) or batches)
 
     def resume(self) -> None:
         with self._changed:
@@ -117,6 +122,9 @@ class _Reader:
     def close(self) -> None:
         self._closed = True
         self.resume()
+
+    def _is_gathered(self) -> bool:
+        return not (_moves_on(self._ready[-1]) and self._may_go_on())
 
     def _may_go_on(self) -> bool:
         has_room = not self._ready or self._received() - self._taken_at < _AHEAD_BYTES

@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Sequence
 from decimal import InvalidOperation
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import msgspec
@@ -10,7 +12,7 @@ from msgspec.structs import astuple
 
 from headrace.columns import Rows
 from headrace.http.response import Response
-from headrace.values.json import exact_decoder
+from headrace.values.json import exact_decoder, from_json_column
 
 _FEWEST_ROWS = 50
 
@@ -44,7 +46,8 @@ def _type_of(value: Any, path: Sequence[str | int]) -> Any:
     if not path and isinstance(value, list) and len(value) >= _FEWEST_ROWS:
         first, last = value[0], value[-1]
         if first and type(first) is type(last) is dict and first.keys() == last.keys():
-            row: Any = _struct(dict.fromkeys(first, Any))
+            # Fractions are left for `from_json_column`.
+            row: Any = _struct({n: msgspec.Raw if type(first[n]) is float else Any for n in first})
             return list[row]
     raise ValueError
 
@@ -62,5 +65,8 @@ def _unpacked(value: Any, path: Sequence[str | int]) -> Any:
         return fields | {path[0]: _unpacked(fields[path[0]], path[1:])}
     if not value:
         return value
-    columns = map(list, zip(*map(astuple, value), strict=True))
-    return Rows(dict(zip(value[0].__struct_encode_fields__, columns, strict=True)))
+    names = value[0].__struct_encode_fields__
+    cells: list[Any] = reduce(iadd, map(astuple, value), [])
+    columns = (cells[index :: len(names)] for index in range(len(names)))
+    parsed = (from_json_column(own) if type(own[0]) is msgspec.Raw else own for own in columns)
+    return Rows(dict(zip(names, parsed, strict=True)))

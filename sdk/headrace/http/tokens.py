@@ -118,14 +118,22 @@ class TokenSource:
         return secret
 
 
+_sources: dict[Grant, TokenSource] = {}
+
+
 def logged_in(url: str, config: HttpConfig, *, connections: int = 1) -> Client:
-    """A client for the server of `url`, with the headers and the login of the settings."""
+    """A client for the server of `url`, with the headers and the login of the settings.
+
+    Its token outlasts it, so that an outage does not cost a login for each attempt.
+    """
+    if (grant := config.grant) and grant not in _sources:
+        _sources[grant] = TokenSource(grant, config)
     return Client(
         url,
         config,
         headers=config.headers,
         params=config.secret_params,
-        tokens=TokenSource(config.grant, config) if config.grant else None,
+        tokens=_sources[grant] if grant else None,
         connections=connections,
     )
 

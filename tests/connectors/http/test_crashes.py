@@ -36,7 +36,7 @@ def test_a_time_cursor_misses_neither_ties_nor_late_arrivals(workspace, server):
     crashes = Crashes(workspace, server, "http", PAGINATIONS["page"] | TIME | {"url": server.url})
     crashes.kill_after(4)  # among the ties
     del api.rows[0]
-    crashes.kill_after(25)
+    crashes.kill_after(25, until=lambda: 39 in ids(crashes))
     assert ids(crashes) == list(range(40))
     assert server.requests[-1].query["since"] == str(now - 160)
     api.rows[4:4] = [{"id": 40, "at": now - 150}, {"id": 41, "at": now - 100}]

@@ -5,10 +5,11 @@ from collections import Counter
 
 import pytest
 
-from headrace import Operation, Record
+from headrace import ConfigError, Operation, Record
 from headrace.client import PluginError
 from headrace.testing import samples
 from headrace.values import to_json
+from headrace_http.destination.config import HttpDestinationConfig
 from tests.support.http import Reply, in_turn
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("http")]
@@ -82,10 +83,31 @@ def test_batches_are_split_by_count_bytes_and_address(server, writing):
 
 def test_a_delete_is_never_sent_as_an_empty_write(server, writing):
     delete = [samples.record({"id": 1}, Operation.DELETE)]
-    assert "deleteMethod" in writing({"method": "PUT"}).write(delete)[0]
+    assert "deleteMethod" in writing({"url": server.url + "/{{ .Key.id }}"}).write(delete)[0]
     assert writing({"sdk.record.format": "opencdc/json"}).write(delete) == [""]
     (request,) = server.requests
     assert (request.json["operation"], request.json["key"]) == ("delete", {"id": 1})
+
+
+def test_a_delete_never_goes_to_the_whole_collection(server, writing):
+    delete = [samples.record({"id": ""}, Operation.DELETE)]
+    for url in (server.url, server.url + "/?id={{ .Key.id }}"):
+        assert '"url"' in writing({"url": url, "method": "DELETE"}).write(delete)[0]
+    assert not server.requests
+    with pytest.raises(ConfigError, match="deleteMethod"):
+        HttpDestinationConfig.parse({"url": server.url, "deleteMethod": "DELETE"})
+
+
+def test_a_replayed_record_does_not_vouch_for_the_rest_of_its_batch(server, writing):
+    stored = {1}
+
+    def answer(request):
+        ids = {row["id"] for row in request.json}
+        return Reply(409) if ids & stored else stored.update(ids)
+
+    server.answer = answer
+    assert not any(writing({"batch.format": "array", "acceptStatus": 409}).write(records(6)))
+    assert stored == set(range(6))
 
 
 @pytest.mark.parametrize("status", [207, 302, 403, 404])

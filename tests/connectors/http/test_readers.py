@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from headrace import EndOfSource, Fatal
-from headrace.cdc import HistoryGone, Quiet
+from headrace.cdc import HistoryGone, Progress, Quiet
 from headrace.http.tokens import logged_in
 from headrace.record import ERROR
 from headrace.testing import samples
@@ -36,7 +36,7 @@ class Polls:
         """Those up to the next pause."""
         records = []
         while not isinstance(event := next(self._events), Quiet):
-            records += event
+            records += [] if isinstance(event, Progress) else event
         self.token = event.token
         return records
 
@@ -140,11 +140,17 @@ def test_an_empty_page_with_a_cursor_is_not_the_end_unless_the_answer_says_so(se
     own = PAGINATIONS["cursor"] | {"pagination.morePath": "meta.more", "afterLastPage": "stop"}
     events = polls(own)._events
     empty, last = next(events), next(events)
-    assert (len(empty), len(last)) == (0, 1)
+    assert (type(empty), len(last)) == (Progress, 1)
     for ended in (events, polls(own, last.positions[-1])._events):
         with pytest.raises(EndOfSource):
             next(ended)
     assert len(server.requests) == 2
+
+
+def test_an_empty_numbered_page_is_not_the_end_if_the_answer_says_so(server, polls):
+    pages = {"1": listed({"id": 1}, more=True), "3": listed({"id": 3}, more=False)}
+    server.answer = lambda request: pages.get(request.query["page"], listed(more=True))
+    assert polls(PAGINATIONS["page"] | {"pagination.morePath": "meta.more"}).ids() == [1, 3]
 
 
 def test_an_expired_cursor_is_a_gap_only_for_a_feed(server, polls):

@@ -6,6 +6,7 @@ import pytest
 from headrace.client import PluginError
 from headrace.testing import eventually, samples
 from tests.support.apis import ACTION, LIST, PAGINATIONS, TIME, Api
+from tests.support.host import destination, pipeline, source
 from tests.support.http import Raw, Reply, in_turn
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("http")]
@@ -62,6 +63,28 @@ def test_an_outage_is_outlasted_and_retry_after_is_kept(server, reading):
         source.ack_through(records[-1].position)
     assert [record.after["id"] for record in records] == list(range(30))
     assert times[5] - times[4] >= 1.2
+
+
+def test_a_rate_limit_does_not_send_the_source_back_over_pages_without_records(server, reading):
+    def answer(request):
+        if len(server.requests) % 3 == 0:
+            return Reply(429)
+        number = int(request.query.get("cursor", 0))
+        return {"data": {"items": [{"id": 7}] * (number == 7)}, "meta": {"next": number + 1}}
+
+    server.answer = answer
+    reading(PAGINATIONS["cursor"] | {"requestRetries": 0, "commitMs": 3_600_000}).read(1)
+    assert [request.query.get("cursor") for request in server.requests].count("1") == 1
+
+
+def test_a_list_that_ended_with_an_empty_page_stays_ended(server, workspace):
+    server.answer = Api(samples.rows(range(5)))
+    once = source("builtin:http", url=server.url, afterLastPage="stop", **PAGINATIONS["page"])
+    workspace.write(pipeline(once, destination("builtin:file", path="out")))
+    workspace.run()
+    server.answer = Api(samples.rows(range(15)))
+    workspace.run()
+    assert len((workspace.folder / "out").read_text().splitlines()) == 5
 
 
 def test_a_silent_server_does_not_hold_up_a_stop(server, reading):

@@ -95,6 +95,25 @@ def test_a_load_that_begins_again_keeps_the_first_ones_delta_link(server, readin
     assert (ids(records), records[2].operation) == ([2, 3, 1], Operation.DELETE)
 
 
+def test_passing_over_a_load_goes_on_where_an_outage_met_it(server, reading):
+    pages = {
+        "/Rows": page({"id": 1}, following="a"),
+        "/a": page({"id": 2}, following="b"),
+        "/b": [Reply(429), page({"id": 3}, delta="d")],
+        "/d": page({"id": 4}, delta="e"),
+    }
+    own = serve(server, pages, snapshot=False, requestRetries=0, commitMs=3_600_000)
+    assert ids(reading(own | {"params.sap-client": 7, "params.$top": 9}).read(1)) == [4]
+    assert [request.path for request in server.requests[1:5]] == ["/Rows", "/a", "/b", "/b"]
+    assert server.requests[0].target == "/$metadata?sap-client=7"
+
+
+def test_a_page_of_the_load_is_never_taken_for_a_delta_link(server, reading):
+    own = serve(server, {"/Rows": page({"id": 1}, following="a"), "/a": Reply(204)})
+    with pytest.raises(PluginError, match="status 204"):
+        reading(own).read(2)
+
+
 def test_a_service_that_tracks_nothing_can_be_loaded_once(server, reading, workspace):
     own = serve(server, {"/Rows": page({"id": 1})})
     with pytest.raises(PluginError, match="trackChanges"):

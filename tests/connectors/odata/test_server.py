@@ -40,7 +40,7 @@ def test_a_load_and_then_changes(version, shop, reading):
 
 def test_without_a_snapshot_the_first_start_leaves_its_mark(shop, reading):
     shop.add(samples.rows(range(3)))
-    own = {"url": shop.url, "path": shop.rows, "snapshot": False}
+    own = {"url": shop.url, "path": shop.rows, "snapshot": False, "pageSize": 1}
     reading(own).kill()
     shop.add(samples.rows(range(3, 4)))
     assert reading(own).read(1)[0].key == {"id": 3}

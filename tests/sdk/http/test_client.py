@@ -1,7 +1,10 @@
 import gzip
+import socket
 import ssl
 import time
+from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
+from types import SimpleNamespace
 
 import pytest
 
@@ -111,8 +114,9 @@ def test_the_size_limit_counts_unpacked_bytes(server):
 
 
 def test_credentials_stay_with_their_origin(server, other):
+    copied = f"{other.url}/?api_key=query-secret"
     server.answer = in_turn(
-        Reply(302, b"", {"Location": "/moved"}), Reply(307, b"", {"Location": other.url})
+        Reply(302, b"", {"Location": "/moved"}), Reply(307, b"", {"Location": copied})
     )
     with client(server, LOGIN) as opened:
         assert opened.request("GET", server.url).ok
@@ -165,11 +169,43 @@ def test_tls(tmp_path, other):
         context.verify_mode = ssl.CERT_REQUIRED
         with client(server, identity) as opened:
             assert opened.request("GET", server.url).ok
-            with pytest.raises(Retry):
+            with pytest.raises((Fatal, Retry)):  # a reset can overtake the server's alert
                 opened.request("GET", stranger.url)
             with pytest.raises(Fatal, match="not encrypted"):
                 opened.request("GET", other.url)
     assert not stranger.requests + other.requests
+
+
+def test_lasting_tls_faults_are_no_outage():
+    def answer_with(reply):
+        with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as threads:
+            url = f"https://127.0.0.1:{listener.getsockname()[1]}"
+            asking = threads.submit(get, SimpleNamespace(url=url), {"requestRetries": 0})
+            with listener.accept()[0] as connection:
+                connection.recv(4096)
+                connection.sendall(reply)
+                return asking.exception()
+
+    alert = b"\x15\x03\x03\x00\x02\x02"
+    replies = b"HTTP/1.1 400 Bad Request\r\n\r\n", alert + b"\x30", alert + b"\x50"
+    plain, unknown_authority, internal_error = map(answer_with, replies)
+    assert (type(plain), type(unknown_authority), type(internal_error)) == (Fatal, Fatal, Retry)
+    assert "does not speak TLS" in str(plain)
+    assert "certFile" in str(unknown_authority)
+
+
+def test_a_rate_limit_may_answer_403(server):
+    server.answer = in_turn(Reply(403, b"", {"Retry-After": "60"}))
+    with pytest.raises(Retry, match="403"):
+        get(server)
+
+
+def test_a_proxy_that_refuses_its_login_is_no_outage(server, other, monkeypatch):
+    monkeypatch.setenv("https_proxy", other.url)
+    monkeypatch.setenv("no_proxy", "")
+    other.answer = in_turn(Reply(407))
+    with client(server) as opened, pytest.raises(Fatal, match="HTTPS_PROXY"):
+        opened.request("GET", "https://api.test/")
 
 
 def test_a_proxy_serves_all_but_this_machine(server, other, monkeypatch):

@@ -5,7 +5,8 @@ import time
 import pytest
 
 from headrace import Batch, Record, Retry
-from headrace.cdc import Quiet
+from headrace.cdc import Progress, Quiet
+from headrace.http import polling
 from headrace.http.polling import read_ahead, spanning
 from headrace.testing import eventually
 
@@ -16,7 +17,7 @@ def page(*numbers):
 
 def test_only_the_last_record_leads_past_a_page():
     assert spanning(page(1, 2, 3), b"a", b"b").positions == [b"a", b"a", b"b"]
-    assert not spanning(page(), b"a", b"b").positions
+    assert spanning(page(), b"a", b"b") == Progress(b"b")
 
 
 def test_an_error_comes_after_all_before_it():
@@ -29,6 +30,20 @@ def test_an_error_comes_after_all_before_it():
         for batch in read_ahead(events(), lambda: 0, lambda: 30):
             positions += batch.positions
     assert positions == page(*range(50)).positions
+
+
+def test_pages_are_joined_until_there_is_no_more_to_wait_for(monkeypatch):
+    monkeypatch.setattr(polling, "_GATHER_SECONDS", 3600)
+    events = (time.sleep(0.01) or event for event in (page(1), page(2), page(3), Quiet()))
+    assert list(read_ahead(events, lambda: 0, lambda: 30)) == [page(1, 2, 3), Quiet()]
+
+
+def test_empty_pages_neither_split_a_batch_nor_stall_the_thread(monkeypatch):
+    monkeypatch.setattr(polling, "_GATHER_SECONDS", 3600)
+    events = [page(1), Progress(b"a"), page(2), Progress(b"b"), Progress(b"c")]
+    assert list(read_ahead(iter(events), lambda: 0, lambda: 30)) == [page(1, 2), Progress(b"c")]
+    large = itertools.count(step=2**20).__next__
+    assert list(itertools.islice(read_ahead(iter(events), large, lambda: 30), 6)) == events
 
 
 def test_nothing_is_asked_during_a_pause():

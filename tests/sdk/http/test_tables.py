@@ -2,6 +2,7 @@ from decimal import Decimal
 
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import Raw
 
 from headrace import Rows
 from headrace.http.response import Response
@@ -34,3 +35,17 @@ def test_what_an_earlier_page_looked_like_changes_nothing(earlier, items, more):
     answer = parser.parse(later := response(items, **more))
     answer["data"]["items"] = list(answer["data"]["items"])
     assert answer == later.json()
+
+
+numbers = st.from_regex(r"-?(0|[1-9][0-9]{0,9})(\.[0-9]{1,9})?(e-?[0-9]{1,3})?", fullmatch=True)
+others = st.sampled_from(["1.5", "1.10", "10.0", "1.00", "null", '"1.0,"', "[1.10]", " 1.10 "])
+
+
+@given(st.lists(numbers | others, min_size=1, max_size=3))
+def test_a_column_of_fractions_keeps_every_digit(texts):
+    parser = TableParser(["data", "items"])
+    parser.parse(response([{"n": 0.5}] * 50))
+    later = response([{"n": Raw(text.encode())} for text in texts])
+    items = parser.parse(later)["data"]["items"]
+    assert isinstance(items, Rows)
+    assert repr(list(items)) == repr(later.json()["data"]["items"])

@@ -125,3 +125,12 @@ def test_keycloak_takes_a_lone_secret_for_the_users_password(server):
     ).token()
     login = {"username": "admin", "password": "ann-pass", "client_id": "cli"}
     assert server.requests[0].form == {"grant_type": "password", **login}
+
+
+def test_a_reconnect_needs_no_new_token(server, other):
+    issuing(server)
+    config = oauth(server)
+    for _ in range(2):
+        with tokens.logged_in(other.url, config) as client:
+            client.request("GET", other.url)
+    assert (len(server.requests), len(other.requests)) == (1, 2)

@@ -63,6 +63,8 @@ class HttpDestinationConfig(EndpointConfig, DestinationConfig):
                 yield "batch.size", 'needs a "batch.format"'
             if self.request_bytes != _BATCH_BYTES:
                 yield "batch.maxBytes", 'needs a "batch.format"'
+        if self.delete_method and self.url.constant and self.format_name == "payload":
+            yield "deleteMethod", 'needs the key in "url", or it would delete all that is there'
         for status in self.accept_status:
             if not 200 <= status < 500 or status in (401, 408, 425, 429):
                 yield "acceptStatus", f"cannot have {status}, which never means written"

@@ -94,7 +94,9 @@ class Delivery:
         headers = {"content-type": content_type} if body else {}
         response = self._client.request(method, url, headers=headers, body=body or None)
         outcome = self._judge(response)
-        if outcome != WRITTEN and len(indexes) > 1:  # halved until the record at fault is alone
+        # Halved until the record at fault is alone. Also if an error counts as written: that one
+        # record was there already says nothing of the others.
+        if response.status >= 400 and len(indexes) > 1:
             self._send(indexes[: len(indexes) // 2])
             self._send(indexes[len(indexes) // 2 :])
         else:

@@ -19,6 +19,7 @@ from headrace_http.destination.config import HttpDestinationConfig
 
 _EMPTY = b"\0"
 _HOLLOW_SEGMENT = re.compile(rb"/(\0[\0.]*|\.\.?\0*|\.\0+\.\0*)(/|$)")
+_HOLLOW_PARAMETER = re.compile(rb"=\0+(&|$)")
 
 
 class Messages(NamedTuple):
@@ -69,6 +70,8 @@ class Speller:
         whole = 'send whole records, with the "sdk.record.format" opencdc/json'
         if config.batch_format != "none":
             return f"a delete has no payload to put in a batch; {whole}"
+        if self._url:
+            return f'a delete has no payload to name its target; put the key in "url", or {whole}'
         if config.delete_method or config.method == "DELETE":
             return None
         return f'a delete has no payload to {config.method}; set "deleteMethod", or {whole}'
@@ -88,6 +91,8 @@ class Speller:
                 continue
             if _HOLLOW_SEGMENT.search(url.partition(b"?")[0]):  # it would name another resource
                 rejections[index] = '"url": the record makes a part of the path empty, or only dots'
+            elif record.operation is Operation.DELETE and _HOLLOW_PARAMETER.search(url):
+                rejections[index] = '"url": a delete leaves a parameter empty, which may mean all'
             urls[index] = with_query(url.replace(_EMPTY, b"").decode(), self._config.params)
         return urls
 

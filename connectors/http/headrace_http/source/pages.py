@@ -149,6 +149,8 @@ class NumberedPages(Pages):
             self._check_progress(items)
         self._previous, new = items, slid + items
         anchors = fingerprints(new[-_ANCHORS:]) if self._pagination.recheck else []
+        if more and not items:  # a server may filter a page after it has cut it
+            return Turn(new, Page(str(number + step)), False, sent_at)
         marks = (*page.marks, *anchors)[-_ANCHORS:]
         following = Page(str(number + step if items else number), marks=marks)
         return Turn(new, following, not items or more is False, sent_at)
