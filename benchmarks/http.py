@@ -70,9 +70,6 @@ def read(title: str, api: Api, source: hosts.Connector, kind: str, scratch: Path
     contenders: dict[str, Contender] = {
         "Headrace": partial(hosts.headrace, source=source, destination=TO_FILE),
         "Bare loop": lambda _: hosts.program("pages_to_jsonl", api.address, kind),
-        "Bare loop, exact digits": lambda _: hosts.program(
-            "pages_to_jsonl", api.address, kind, "exact"
-        ),
     }
     race(title, RECORDS, Copy(api.file), contenders, scratch)
 

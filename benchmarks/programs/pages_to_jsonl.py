@@ -1,26 +1,29 @@
-"""The bare loop: fetches a page, appends its items to a file, and syncs that.
+"""The bare loop: fetches pages and appends their items to a file, which it syncs every few pages.
 
 Usage: pages_to_jsonl.py URL cursor|odata
-
-With `exact` after these, fractions keep their digits, as they do in Headrace.
 """
 
+import gc
 import os
 import sys
 from decimal import Decimal
+from itertools import count
 from pathlib import Path
 
 import msgspec
 import urllib3
 
-url, kind, *exact = sys.argv[1:]
+PAGES_PER_SYNC = 5
+
+gc.disable()
+url, kind = sys.argv[1:]
 pool = urllib3.connection_from_url(url)
-decoder = msgspec.json.Decoder(float_hook=Decimal if exact else None)
+decoder = msgspec.json.Decoder(float_hook=Decimal)  # fractions keep their digits
 encoder = msgspec.json.Encoder(decimal_format="number")
 target = "/Orders" if kind == "odata" else "/orders"
 
 with Path("out").open("ab", buffering=0) as file:
-    while target:
+    for number in count(1):
         page = decoder.decode(pool.urlopen("GET", target).data)
         if kind == "odata":
             items = page["value"]
@@ -28,4 +31,7 @@ with Path("out").open("ab", buffering=0) as file:
         else:
             items, target = page["items"], page["next"] and f"/orders?cursor={page['next']}"
         file.write(encoder.encode_lines(items))
-        os.fsync(file.fileno())
+        if not target or number % PAGES_PER_SYNC == 0:
+            os.fsync(file.fileno())
+        if not target:
+            break
