@@ -58,7 +58,11 @@ def from_queue(endpoint: Any) -> Batches:
     take = drain(receive)
     while True:
         messages = java("java.util.ArrayList")([consumer.receive()])
-        messages.addAll(take(BATCH))
+        messages.addAll(take(BATCH - 1))
+        while messages.size() < BATCH:  # small batches would cost more than they save
+            time.sleep(0.005)
+            if not messages.addAll(take(BATCH - messages.size())):
+                break
         yield exchange.objects(messages), messages.get(0).acknowledge
 
 

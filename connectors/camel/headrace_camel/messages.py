@@ -75,7 +75,7 @@ class Messages:
         if isinstance(body, java("java.util.Collection")):
             return to_json(_value_of(body))
         if isinstance(body, tuple(map(java, _SCALARS))):
-            return str(body.toString()).encode()
+            return str(body).encode()
         with exchange.getMessage().getMandatoryBody(java("java.io.InputStream")) as stream:
             return bytes(stream.readNBytes(self.most_bytes + 1))
 
