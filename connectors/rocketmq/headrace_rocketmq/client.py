@@ -5,6 +5,7 @@ commits after a rebalance, so they are not used.
 """
 
 import contextlib
+import logging
 import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from headrace.jvm import Libraries, machine
 from headrace.jvm.machine import explain, java
 from headrace_rocketmq.config import Connection
 from headrace_rocketmq.position import Queue
+
+log = logging.getLogger(__name__)
 
 LIBRARIES = Libraries(
     ("org.apache.rocketmq:rocketmq-client:5.5.1",),
@@ -32,6 +35,8 @@ _OPTIONS = (
 )
 
 _NO_PERMISSION, _NO_TOPIC, _NO_GROUP = 16, 17, 26
+_PAUSED = ("forbidden", "subscription group no permission")
+"""What a broker says when an operator has closed it, a topic or a group for a while."""
 _READABLE, _WRITABLE = 4, 2
 _PARTING_MS = 500
 
@@ -59,8 +64,7 @@ def refusal(code: int, remark: object) -> Fatal | Retry:
     said = f"RocketMQ answers: {' '.join(str(remark).split())} (code {code})"
     if code == _NO_GROUP:
         return Fatal(f"{said}; create the group, as the broker does not do so by itself")
-    # A broker or topic that is closed for maintenance says "forbidden".
-    if code == _NO_PERMISSION and "forbidden" not in said:
+    if code == _NO_PERMISSION and not any(words in said for words in _PAUSED):
         return Fatal(f'{said}; check "accessKey", "secretKey" and the permissions')
     return Retry(said)
 
@@ -108,9 +112,12 @@ class Client:
             keys = rocketmq("acl.common.SessionCredentials")(config.access_key, config.secret_key)
             login = rocketmq("acl.common.AclClientRPCHook")(keys)
         instance = rocketmq("client.impl.factory.MQClientInstance")(settings, 0, name, login)
+        # It gathers statistics, on a thread that would outlast `close`.
+        instance.getScheduledExecutorService().shutdownNow()
         self.api = instance.getMQClientAPIImpl()
         self.api.start()
         self._name_servers = config.name_servers
+        self._routes: dict[str, Route] = {}
         self._invoke = self.api.getRemotingClient().invoke
         self._command = rocketmq("remoting.protocol.RemotingCommand").createRequestCommand
 
@@ -122,6 +129,24 @@ class Client:
         return self._invoke(address, request, timeout_ms)
 
     def route(self, topic: str) -> Route:
+        """While no name server answers, the last route stands, as the brokers can still be up."""
+        try:
+            self._routes[topic] = self._find_route(topic)
+        except Retry as outage:
+            if topic not in self._routes:
+                raise
+            log.warning('%s; going on with the known queues of "%s"', outage, topic)
+        return self._routes[topic]
+
+    def hurry(self) -> None:
+        """For the last calls, which must not hold up a stop."""
+        self.timeout_ms = _PARTING_MS
+
+    def close(self) -> None:
+        """The connections close at once, but one of the client's threads takes seconds to end."""
+        threading.Thread(target=self.api.shutdown, daemon=True).start()
+
+    def _find_route(self, topic: str) -> Route:
         route = Route({}, {}, {})
         if not (found := self._look_up(topic)):
             return route
@@ -139,14 +164,6 @@ class Client:
                 if queues.getPerm() & _WRITABLE and (count := queues.getWriteQueueNums()):
                     route.writable[broker] = int(count)
         return route
-
-    def hurry(self) -> None:
-        """For the last calls, which must not hold up a stop."""
-        self.timeout_ms = _PARTING_MS
-
-    def close(self) -> None:
-        """The connections close at once, but one of the client's threads takes seconds to end."""
-        threading.Thread(target=self.api.shutdown, daemon=True).start()
 
     def _look_up(self, topic: str) -> Any:
         """After a failure, the client turns to the next name server."""
@@ -168,9 +185,9 @@ def _start_java(config: Connection) -> None:
     machine.start(config, LIBRARIES, *_OPTIONS)
     # On its first use, the logging facade prints that it has no logger.
     system = java("java.lang.System")
-    log = system.err
+    errors = system.err
     system.setErr(java("java.io.PrintStream")(java("java.io.OutputStream").nullOutputStream()))
     try:
         rocketmq("logging.org.slf4j.LoggerFactory").getILoggerFactory()
     finally:
-        system.setErr(log)
+        system.setErr(errors)

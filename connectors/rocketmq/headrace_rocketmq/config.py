@@ -154,7 +154,7 @@ class RocketSourceConfig(FailureConfig, Connection):
         for name, text in ("consumer.group", self.group), ("consumer.topic", self.topic):
             if not _NAME.fullmatch(text):
                 yield name, _NAME_RULE
-        if "" in self.tags or (self.tags and "*" in self.tag_filter):
+        if "" in self.tags or ("*" in self.tag_filter and self.tag_filter != "*"):
             yield "consumer.tag", "must be * alone, or whole tags with || between them"
         name = "consumer.offset.from.timestamp"
         try:

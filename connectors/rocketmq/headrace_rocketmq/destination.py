@@ -1,12 +1,11 @@
 """The destination: encodes a batch, divides it among queues, and waits for every receipt."""
 
-import secrets
-
 from headrace import Batch, Destination
 from headrace.template import BY_COLLECTION
 from headrace_rocketmq.client import Client, reserved_properties, translating
 from headrace_rocketmq.config import RocketDestinationConfig
 from headrace_rocketmq.encoding import Encoder
+from headrace_rocketmq.names import random_name
 from headrace_rocketmq.producer import Producer
 from headrace_rocketmq.routing import Router
 
@@ -20,7 +19,7 @@ class RocketDestination(Destination[RocketDestinationConfig]):
     def open(self) -> None:
         config = self.config
         with translating():
-            self._client = client = Client(config, f"headrace@{secrets.token_hex(8)}")
+            self._client = client = Client(config, random_name())
             self._encoder = Encoder(config, reserved_properties())
         self._router = Router(client, config, self.context.state_dir)
         self._producer = Producer(client, config)

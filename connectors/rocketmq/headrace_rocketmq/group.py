@@ -1,5 +1,6 @@
 """What a consumer asks of the brokers about its group and topic."""
 
+import logging
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -9,7 +10,10 @@ from headrace import Retry
 from headrace.jvm.machine import java
 from headrace_rocketmq.client import Client, protocol, queues_of, rocketmq
 from headrace_rocketmq.config import RocketSourceConfig
+from headrace_rocketmq.names import differ_in_tags, on_same_topic
 from headrace_rocketmq.position import Queue
+
+log = logging.getLogger(__name__)
 
 
 class Group:
@@ -19,6 +23,7 @@ class Group:
         self._client, self._api, self._config = client, client.api, config
         self.addresses: dict[str, str] = {}
         self.queues: list[Queue] = []
+        self._members: list[str] = []
 
     def look_up(self) -> None:
         route = self._client.route(self._config.topic)
@@ -44,12 +49,19 @@ class Group:
     def share(self) -> set[Queue]:
         """The queues that fall to this member, by the rule that Java's members follow too."""
         name, group = self._client.name, self._config.group
-        address = self.addresses[min(self.addresses)]
-        listed = self._api.getConsumerIdListByGroup(address, group, self._client.timeout_ms)
-        # A killed process can still be listed, under the same name as this one.
-        members = sorted(set(map(str, listed)))
+        members = on_same_topic(name, self._list_members())
         if name not in members:
-            raise Retry(f'the broker has dropped this member of the group "{group}"')
+            raise Retry(
+                f'the broker does not list this member of the group "{group}"; if that lasts, '
+                'create the group, and see that the broker has no "rejectPullConsumerEnable"'
+            )
+        if members != self._members and differ_in_tags(members):
+            log.warning(
+                'the members of "%s" differ in "consumer.tag", so each passes over messages that '
+                "another wants; give each filter a group of its own",
+                group,
+            )
+        self._members = members
         rule = rocketmq("client.consumer.rebalance.AllocateMessageQueueAveragely")()
         as_list = java("java.util.ArrayList")
         queues = as_list(list(map(self._in_java, self.queues)))
@@ -97,6 +109,16 @@ class Group:
             QueueId=JInt(queue.number),
             **more,
         )
+
+    def _list_members(self) -> list[str]:
+        address, timeout = self.addresses[min(self.addresses)], self._client.timeout_ms
+        try:
+            listed = self._api.getConsumerIdListByGroup(address, self._config.group, timeout)
+        except rocketmq("client.exception.MQBrokerException") as error:
+            if "no consumer for this group" not in str(error.getErrorMessage()):
+                raise
+            return []
+        return list(map(str, listed))
 
     def _ask(self, call: Any, queue: Queue, *arguments: object) -> Any:
         return call(self.addresses[queue.broker], *arguments, self._client.timeout_ms)

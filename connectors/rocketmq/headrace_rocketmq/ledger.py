@@ -37,6 +37,8 @@ class Ledger:
         self.handed = dict(self.acked)
         """For each queue, the offset that follows what has been handed out."""
         self.unacked = 0
+        self._outdated = 0
+        """How many acks are still due for what was handed out before the source last went back."""
         self._excused = 0
         """How many acks are still due until the last replay is through."""
         self._moved_at = time.monotonic()
@@ -54,6 +56,16 @@ class Ledger:
         self.acked[queue] = max(offset, self.acked.get(queue, 0))
         self.handed[queue] = max(offset, self.handed.get(queue, 0))
 
+    def forget(self, queues: Iterable[Queue]) -> None:
+        """These are other members'. An offset from before a reset there would skip messages."""
+        for queue in queues:
+            self.acked.pop(queue, None)
+            self.handed.pop(queue, None)
+
+    def is_settled(self, queue: Queue) -> bool:
+        """Whether the pipeline holds no message of this queue."""
+        return self._outdated <= 0 and self.acked[queue] == self.handed[queue]
+
     def hand_out(self, count: int, offsets: Mapping[Queue, int]) -> None:
         if not self.unacked:
             self._moved_at = time.monotonic()
@@ -64,11 +76,12 @@ class Ledger:
         """Acks from before a replay move nothing: a stop in mid-replay would leave old values."""
         count = count_records(positions)
         self.unacked -= count
+        self._outdated -= count
         self._excused -= count
         self._moved_at = time.monotonic()
         if (place := Place.parse(positions[-1])) and place.replays == self._replays:
-            for queue, offset in place.offsets.items():
-                self.learn(queue, offset)
+            for queue in place.offsets.keys() & self.handed.keys():
+                self.learn(queue, place.offsets[queue])
 
     def catch_up(self) -> None:
         """With nothing unacked, moves past the messages that were left out."""
@@ -86,6 +99,7 @@ class Ledger:
 
     def go_back(self, offsets: Mapping[Queue, int]) -> None:
         self._replays += 1
+        self._outdated = self.unacked
         self.acked |= offsets
         self.handed |= offsets
         self._save()

@@ -86,8 +86,9 @@ class Member:
         self.reading = share & allowed
         leaving = self._held.keys() - share
         if self._config.is_orderly:
-            leaving = {queue for queue in leaving if ledger.acked[queue] == ledger.handed[queue]}
+            leaving = set(filter(ledger.is_settled, leaving))
         self._let_go(leaving)
+        ledger.forget(set(group.queues) - share - self._held.keys())
         if (blocked := share - allowed) - self._blocked:
             log.info("waiting for another member to unlock the queues %s", _listed(blocked))
         self._blocked = blocked

@@ -1,4 +1,4 @@
-"""Positions: the next offset of every queue.
+"""Positions: the next offset of each of this member's queues.
 
 rmq1:<origin>:<cluster>:<replays>:<broker>=<offset>.<offset>,<broker>=...:<broker>/<queue>=<offset>
 

@@ -2,13 +2,10 @@
 
 import contextlib
 import logging
-import secrets
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from headrace import Fatal, Record, Retry, Source
 from headrace.cdc.screen import Screen
-from headrace.folder import Note
 from headrace_rocketmq.client import Client, reserved_properties, translating
 from headrace_rocketmq.config import RocketSourceConfig
 from headrace_rocketmq.decoding import Decoder
@@ -16,6 +13,7 @@ from headrace_rocketmq.fetcher import Fetcher
 from headrace_rocketmq.group import Group
 from headrace_rocketmq.ledger import Ledger, start_note
 from headrace_rocketmq.member import Member
+from headrace_rocketmq.names import member_name
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +34,8 @@ class RocketSource(Source[RocketSourceConfig]):
         self._failure: Exception | None = None
         self._checkpoint = position
         with self._working():
-            self._client = client = Client(config, member_name(folder), config.callback_threads)
+            name = member_name(folder, config)
+            self._client = client = Client(config, name, config.callback_threads)
             self._decoder = Decoder(config, reserved_properties())
             group = Group(client, config)
             self._fetcher = Fetcher(client, group, ledger, config, self._on_gap)
@@ -107,14 +106,3 @@ class RocketSource(Source[RocketSourceConfig]):
         except Exception as error:
             self._failure = error
             raise
-
-
-def member_name(folder: Path) -> str:
-    """It outlasts a crash, so that the next process need not wait for this one's locks."""
-    note = Note(folder, "member")
-    match note.load():
-        case {"version": 1, "name": str(name)}:
-            return name
-    name = f"headrace@{secrets.token_hex(8)}"
-    note.save({"version": 1, "name": name})
-    return name

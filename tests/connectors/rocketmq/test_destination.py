@@ -18,6 +18,7 @@ def test_key_body_topic_and_tag_come_from_fields_metadata_or_fixed_text(tool, de
         {
             "topic": '{{ index .Metadata "to" }}',
             "tag": "counted",
+            "async": False,
             "key": "{{ .Payload.After.word }}",
             "body": "{{ .Payload.After.count }}",
         }
@@ -59,10 +60,9 @@ def test_by_default_the_record_names_topic_key_tag_and_properties(tool, destinat
     eventually(lambda: tool.has_producer(group))
 
 
-@pytest.mark.parametrize("is_async", [True, False])
-def test_each_key_stays_in_one_queue_and_in_order(tool, destination, is_async):
+def test_each_key_stays_in_one_queue_and_in_order(tool, destination):
     topic = tool.new_topic(4)
-    writer = destination(PAYLOAD | {"topic": topic, "async": is_async})
+    writer = destination(PAYLOAD | {"topic": topic})
     # Each queue needs several requests.
     records = [Record(b"", key=b"%d" % (n % 40), after=b"%06d" % n * 500) for n in range(3000)]
     assert not any(writer.write(records))

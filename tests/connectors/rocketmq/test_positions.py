@@ -6,9 +6,9 @@ from headrace import Fatal, Retry
 from headrace_rocketmq.client import Route
 from headrace_rocketmq.config import RocketDestinationConfig, RocketSourceConfig
 from headrace_rocketmq.ledger import Ledger
+from headrace_rocketmq.names import differ_in_tags, member_name, on_same_topic
 from headrace_rocketmq.position import Place, Queue, count_records
 from headrace_rocketmq.routing import Router
-from headrace_rocketmq.source import member_name
 
 ADDRESS = {"nameserver.address": "127.0.0.1:9876"}
 A, B = Queue("broker-a", 0), Queue("broker-b", 2)
@@ -19,9 +19,12 @@ queues = st.builds(Queue, st.text(min_size=1, max_size=5), st.integers(0, 5))
 offsets = st.integers(0, 2**63)
 
 
+def reading(**more):
+    return RocketSourceConfig.parse(ADDRESS | {"consumer.group": "g", "consumer.topic": "t"} | more)
+
+
 def ledger(folder, position=None, **more):
-    settings = ADDRESS | {"consumer.group": "g", "consumer.topic": "t"} | more
-    return Ledger(RocketSourceConfig.parse(settings), position, folder)
+    return Ledger(reading(**more), position, folder)
 
 
 @given(st.dictionaries(queues, offsets), queues, offsets)
@@ -44,9 +47,22 @@ def test_stored_start_counts_until_a_position_from_its_replay_is_acked(tmp_path)
 
 
 def test_stored_member_name(tmp_path):
-    assert member_name(tmp_path) == member_name(tmp_path) != member_name(tmp_path / "other")
+    first, again, other = (member_name(tmp_path / name, reading()) for name in ("", "", "other"))
+    assert first == again != other
     (tmp_path / "member.json").write_text('{"version":1,"name":"headrace@0123"}')
-    assert member_name(tmp_path) == "headrace@0123"
+    assert member_name(tmp_path, reading()) == "headrace@0123@ef6ff420b319@ddd9c40767f9"
+
+
+def test_names_tell_which_members_share_the_topic_and_the_tags(tmp_path):
+    def name(folder, topic, tags):
+        config = reading(**{"consumer.topic": topic, "consumer.tag": tags})
+        return member_name(tmp_path / folder, config)
+
+    own, alike, java = name("a", "t", "x||y"), name("b", "t", "y || x"), "127.0.0.1@7#1"
+    members = on_same_topic(own, [own, own, alike, name("c", "other", "*"), java])
+    assert members == sorted([own, alike, java])
+    assert not differ_in_tags(members)
+    assert differ_in_tags([own, name("d", "t", "x")])
 
 
 def test_stored_queues_keep_keys_in_place_while_a_broker_is_missing(tmp_path):

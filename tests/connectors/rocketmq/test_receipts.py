@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from headrace import Fatal, Reject, Retry
+from headrace_rocketmq.client import Client, Route, refusal
 from headrace_rocketmq.config import RocketDestinationConfig
 from headrace_rocketmq.position import Queue
 from headrace_rocketmq.producer import Producer
@@ -66,3 +67,28 @@ def test_a_rejection_beside_an_outage_acks_nothing_that_is_unconfirmed():
 def test_a_refused_login_stops_the_pipeline():
     with pytest.raises(Fatal, match="accessKey"):
         Scripted(DENIED, DENIED).run()
+
+
+@pytest.mark.parametrize(
+    "remark", ["subscription group no permission, g", "the topic[t] pulling message is forbidden"]
+)
+def test_a_group_or_topic_that_an_operator_has_paused_is_an_outage(remark):
+    assert isinstance(refusal(DENIED, remark), Retry)
+
+
+def test_a_known_route_outlasts_the_name_servers():
+    known = Route({"a": "127.0.0.1:1"}, {"a": 1}, {"a": 1})
+
+    class AnsweredOnce(Client):
+        def __init__(self):
+            self._routes, self.answers = {}, [known]
+
+        def _find_route(self, topic):
+            if not self.answers:
+                raise Retry("no name server answers")
+            return self.answers.pop()
+
+    client = AnsweredOnce()
+    assert client.route("t") == client.route("t") == known
+    with pytest.raises(Retry):
+        client.route("other")

@@ -31,6 +31,7 @@ def problem(config, settings, name):
         ("consumer.topic", "a.b", "letters"),
         ("consumer.tag", "a ||", "whole tags"),
         ("consumer.tag", "a || *", "whole tags"),
+        ("consumer.tag", "* || *", "whole tags"),
         ("consumer.min.threads", "20", "consumer.group"),
         ("consumer.max.threads", "64", "consumer.group"),
         (FROM, "20270102030405", "consumer.offset.reset.to"),

@@ -1,6 +1,10 @@
+import contextlib
 import time
 import zlib
 from datetime import UTC, datetime
+from functools import partial
+from itertools import groupby
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +28,20 @@ def bodies(records):
     return [record.after for record in records]
 
 
+def together(starts):
+    """Starts several sources at once, as each takes seconds."""
+    return [future.result() for future in list(map(in_background, starts))]
+
+
+def count_threads(running, name):
+    """Linux keeps the first 15 characters of a thread's name."""
+    count = 0
+    for file in Path(f"/proc/{running.plugin.process.pid}/task").glob("*/comm"):
+        with contextlib.suppress(OSError):  # it has just ended
+            count += file.read_text().startswith(name[:15])
+    return count
+
+
 def on_each_queue(queues, text):
     return [Message(b"%b%d" % (text, queue), queue=queue) for queue in range(queues)]
 
@@ -37,27 +55,29 @@ def test_each_start_position_gives_the_right_messages_of_a_young_topic(tool, sou
     tool.send(topic, on_each_queue(2, b"recent"))
     eventually(lambda: tool.count(topic) == 5)
     more = {"timestamp": {"consumer.offset.from.timestamp": moment}}
-    readers = {
-        start: source(
+    readers = together(
+        partial(
+            source,
             topic,
             {START: start, "consumer.group": start + topic, **more.get(start, {})},
             member=start,
         )
         for start in ("latest", "timestamp", "earliest")
-    }
+    )
     tool.send(topic, on_each_queue(3, b"new"))
     wanted = []
-    for reader, also in zip(
-        readers.values(), [(3, b"new"), (2, b"recent"), (3, b"old")], strict=True
-    ):
+    for reader, also in zip(readers, [(3, b"new"), (2, b"recent"), (3, b"old")], strict=True):
         wanted += [message.body for message in on_each_queue(*also)]
         assert sorted(bodies(reader.read(len(wanted)) + reader.read_for(0.2))) == sorted(wanted)
 
 
-def test_a_record_has_the_messages_key_tag_and_properties(tool, source):
+def test_a_record_has_the_messages_parts_and_pulls_and_callbacks_keep_to_their_sizes(tool, source):
     topic, before = tool.new_topic(), time.time_ns() - 10**6
-    tool.send(topic, [Message(b"\xff\0", "ké y", "new", 0, {"by": "Zoë"}), Message(b"")])
-    full, empty = source(topic).read(2)
+    tool.send(topic, [Message(b"\xff\0", "ké y", "new", 0, {"by": "Zoë"}), *[Message(b"")] * 39])
+    eventually(lambda: tool.count(topic) == 40)
+    sizes = {"consumer.batch.size": 2, "consumer.callback.executor.threads": 13}
+    reader = source(topic, sizes | {"sdk.batch.size": 1})
+    full, empty, *_ = records = reader.read(40)
     assert (full.key, full.after, empty.key, empty.after) == ("ké y".encode(), b"\xff\0", None, b"")
     assert before <= int(full.metadata[CREATED_AT]) <= time.time_ns()
     ours = {name: text for name, text in full.metadata.items() if name.startswith("rocketmq.")}
@@ -69,6 +89,11 @@ def test_a_record_has_the_messages_key_tag_and_properties(tool, source):
         "rocketmq.property.by": "Zoë",
     }
     assert (full.collection, empty.metadata.get("rocketmq.tag")) == (topic, None)
+
+    # Each read stops after one reply, whose positions differ only in their last offset.
+    pulls = groupby(record.position.rpartition(b"=")[0] for record in records)
+    assert [len(list(pull)) for _, pull in pulls] == [2] * 20
+    assert count_threads(reader, "NettyClientPublicExecutor") == 13
 
 
 def test_a_tag_filter_is_exact_and_commits_pass_what_it_leaves_out(tool, source, group):
@@ -136,6 +161,15 @@ def test_without_order_a_queue_moves_at_once_and_its_unacked_messages_come_again
     assert tool.commits(topic, group) == [1, 1]
 
 
+def test_members_of_one_group_with_different_topics_each_read_all_queues(tool, source):
+    topics = tool.new_topic(2), tool.new_topic(2)
+    readers = together(partial(source, topic, {TIMEOUT: 0}, member=topic) for topic in topics)
+    for topic, reader in zip(topics, readers, strict=True):
+        reader.read_for(0.6)  # until it has seen the other
+        tool.send(topic, on_each_queue(2, b"m"))
+        assert sorted(bodies(reader.read(2))) == [b"m0", b"m1"]
+
+
 def test_a_batch_that_outlasts_the_process_timeout_is_read_again_once(tool, source, group):
     topic = tool.new_topic()
     tool.send(topic, [b"0", b"1", b"2"])
@@ -171,11 +205,16 @@ def test_the_last_of_eight_queues_drains_across_route_refreshes_and_new_queues_a
     assert bodies(reader.read(1)) == [b"in a new queue"]
 
 
-def test_a_topic_that_is_made_later_is_read_from_its_first_message(tool, source, group, tmp_path):
+def test_a_topic_that_is_made_later_is_read_whole_and_the_wait_leaks_no_threads(
+    tool, source, group, tmp_path
+):
     starting = in_background(lambda: source(f"later-{group}", {START: "latest"}))
     eventually((tmp_path / "a/start.json").exists, 60)
     tool.send(tool.new_topic(name=f"later-{group}"), [b"first"])
-    assert bodies(starting.result().read(1)) == [b"first"]
+    reader = starting.result()
+    assert bodies(reader.read(1)) == [b"first"]
+    assert count_threads(reader, "NettyClientPublicExecutor")
+    eventually(lambda: not count_threads(reader, "MQClientFactoryScheduledThread"), 10)
 
 
 def test_a_stop_is_prompt_and_commits_and_an_operators_reset_is_followed(tool, source, group):
