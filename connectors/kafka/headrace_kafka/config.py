@@ -234,6 +234,8 @@ class KafkaDestinationConfig(Shared, DestinationConfig):
         yield from self._check_shared(self.producer, self.value_format)
         yield from _check_producer(self.producer)
         yield from self.check_token_properties("producer", self.producer)
+        if self.backup and not self.backup.servers:
+            yield from self.check_token_properties("backup.producer", self.backup.producer)
         if self.environments and self.topic is BY_COLLECTION:
             yield "env", f'must be one of {", ".join(self.environments)}, or set "topic"'
         topics = {"topic": self.topic, "backup.topic": self.backup and self.backup.topic}
