@@ -27,6 +27,10 @@ ssl_cert = <{certificate}
 ssl_key = <{certificate}
 mail_location = %d:~/mail
 mail_fsync = never
+mail_plugins = acl
+plugin {{
+  acl = vfile
+}}
 mail_max_userip_connections = 100
 auth_mechanisms = plain login xoauth2
 auth_failure_delay = 0

@@ -137,6 +137,12 @@ class MailDestinationConfig(Account, DestinationConfig):
         """By setting."""
         return {name: parse_parties(text) for name, text in self._address_lists().items()}
 
+    @property
+    def has_fixed_recipients(self) -> bool:
+        """Whether every record goes to the same addresses."""
+        recipients = (party for name in ("to", "cc", "bcc") for party in self.parties[name])
+        return not self.to_field and all(party.address.constant for party in recipients)
+
     def _address_lists(self) -> dict[str, str]:
         copies = {"cc": self.cc, "bcc": self.bcc}
         return {"from": self.sender, "to": self.to, **copies, "replyTo": self.reply_to}

@@ -63,6 +63,36 @@ def test_a_retry_mails_nobody_twice(smtp, destination):
     assert recipients(smtp) == [[ANN, BOB], [CY]]
 
 
+def test_a_server_that_hangs_up_after_refusals_is_not_asked_about_them_again(smtp, destination):
+    smtp.replies[ANN] = ["550 5.1.1 No such user"] * 2
+    smtp.replies[BOB] = [None]
+    running = destination(smtp, TO_LIST | {"mail.smtp.timeout": 1000})
+    assert "went to 1 of 2" in running.write([to(ANN, BOB)])[0]
+    assert (len(smtp.replies[ANN]), recipients(smtp)) == (1, [[BOB]])
+
+
+def test_too_many_recipients_passes_for_a_recipient_but_not_for_a_message(smtp, destination):
+    running = destination(smtp, TO_LIST)
+    smtp.replies[BOB] = ["552 Too many recipients"]
+    assert (running.write([to(ANN, BOB)]), recipients(smtp)) == ([""], [[ANN], [BOB]])
+    smtp.replies["DATA"] = ["554 5.5.3 Too many recipients"]
+    assert "refuses the message: 554" in running.write([to(ANN, BOB)])[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "reply", "words"),
+    [
+        (TO_LIST, "553 5.7.1 <shop@example.test>: Sender address rejected", "refuses the sender"),
+        ({}, "554 5.7.1 Relay access denied", "none of the recipients.*Relay access denied"),
+    ],
+)
+def test_a_refusal_that_every_record_would_get_stops(smtp, destination, settings, reply, words):
+    smtp.replies[ANN] = [reply]
+    with pytest.raises(PluginError, match=words) as raised:
+        destination(smtp, settings).write([to(ANN)])
+    assert raised.value.fatal
+
+
 def test_outages_are_retried_and_a_silent_server_times_out(smtp, destination, caplog):
     smtp.replies["DATA"] = [None, "451 4.3.0 Later", "550 5.4.5 Daily quota exceeded"]
     running = destination(smtp, TO_LIST | {"mail.smtp.timeout": 1000})

@@ -1,11 +1,12 @@
 import itertools
+import ssl
 
 import pytest
 
 from headrace import Record
 from headrace.client import PluginError
 from tests.services.smtp import Smtp
-from tests.support.http import serving
+from tests.support.http import Server, serving
 from tests.support.wiretap import Wiretap
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("mail")]
@@ -54,6 +55,17 @@ def test_imap_refusals(mailbox, caplog, fault, words):
         mailbox.source(fault)
     assert raised.value.fatal
     assert "not-the-one" not in str(raised.value) + caplog.text
+
+
+def test_an_alert_in_the_handshake_is_no_outage(mailbox, dovecot):
+    """Dovecot hangs up without one."""
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    context.load_cert_chain(dovecot.certificates.server_file)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    with Server(tls=context) as server, pytest.raises(PluginError, match="not agree on TLS"):
+        mailbox.source(
+            {"mail.imap.port": server.server_port, "mail.imaps.ssl.protocols": "TLSv1.2"}
+        )
 
 
 def test_a_silent_connection_is_replaced_with_a_fresh_token(mailbox, dovecot, caplog):

@@ -168,6 +168,31 @@ def test_a_message_that_is_too_large_is_set_aside_and_never_deleted(mailbox):
     assert large.after.startswith(b"Subject: xxx")
     source.stop()
     assert list(mailbox.flags()) == [2]
+    mailbox.add("d")
+    roomier = mailbox.source({"onAck": "delete"}, large.position)
+    assert subjects(roomier.read(1)) == ["d"]
+    assert list(mailbox.flags()) == [2, 4]
+
+
+def test_a_message_whose_fields_outgrow_a_record_comes_raw(mailbox):
+    raw = b"To: " + b"a," * 5000 + b"\r\n\r\n"
+    mailbox.client.append("INBOX", raw)
+    mailbox.add("next")
+    swollen, following = mailbox.source({"sdk.record.maxBytes": 30_000}).read(2)
+    assert (swollen.after["raw"], swollen.after["defects"]) == (raw, ["TooLargeToParse"])
+    assert subjects([swollen, following]) == [None, "next"]
+
+
+def test_an_on_ack_that_is_forbidden_stops(mailbox, dovecot):
+    mailbox.client.create_folder("Done")
+    dovecot.doveadm("acl", "set", "-u", mailbox.user, "Done", "owner", "lookup", "read")
+    mailbox.add("a")
+    source = mailbox.source({"onAck": "move", "moveTo": "Done", "commitMs": 0})
+    (record,) = source.read(1)
+    source.ack_through(record.position)
+    with pytest.raises(PluginError, match=r'"onAck" asks.*NOPERM') as raised:
+        source.read(1)
+    assert (raised.value.fatal, list(mailbox.flags())) == (True, [1])
 
 
 def test_a_dropped_connection_and_a_restarted_server(mailbox, dovecot):
@@ -200,7 +225,7 @@ def test_stored_position(mailbox, dovecot):
     mailbox.add("a", "b", "c")
     dovecot.doveadm("mailbox", "update", "-u", mailbox.user, "--uid-validity", "77", "INBOX")
     origin = digest(f"127.0.0.1\n{mailbox.user}\nINBOX")
-    position = f"cdc1:{origin}:fa14b27e5f09:c:77:2:1:1".encode()
+    position = f"cdc1:{origin}:fa14b27e5f09:c:77:2:1:33554432:1".encode()
     assert subjects(mailbox.source({"onAck": "seen"}, position).read(1)) == ["c"]
     mailbox.client = dovecot.connect(mailbox.user)
     assert mailbox.flags() == {1: set(), 2: SEEN, 3: set()}

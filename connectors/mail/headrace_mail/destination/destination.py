@@ -3,11 +3,11 @@
 import time
 from dataclasses import dataclass, field
 
-from headrace import Batch, Destination, Reject, Retry
+from headrace import Batch, Destination, Fatal, Reject, Retry
 from headrace_mail.config import MailDestinationConfig
 from headrace_mail.connection import Access
 from headrace_mail.destination.letters import Composer, Letter
-from headrace_mail.destination.session import Reply, Session, Undeliverable
+from headrace_mail.destination.session import TOO_LARGE, Reply, Session, Undeliverable
 
 # Servers hang up on a connection that is not used.
 _IDLE_SECONDS = 20.0
@@ -72,6 +72,9 @@ class MailDestination(Destination[MailDestinationConfig]):
             reasons.append(str(refusal))
         self._progress, self._used_at = None, time.monotonic()
         reasons += [f"the recipient {to} is refused: {why}" for to, why in progress.refused.items()]
+        blameless = sum(reply.code != TOO_LARGE for reply in progress.refused.values())
+        if blameless == len(letter.recipients) and self.config.has_fixed_recipients:
+            raise Fatal(f"{self._access.name} takes mail for none of the recipients: {reasons[0]}")
         if reasons:
             sent = f"{len(progress.served)} of {len(letter.recipients)}"
             reasons.append(f"the message went to {sent} recipients")
@@ -85,8 +88,12 @@ class MailDestination(Destination[MailDestinationConfig]):
         session = self._session
         if not session.is_open:
             session.open()
-        replies = session.address(letter.sender, progress.pending(letter), len(letter.data))
-        progress.refused |= {to: reply for to, reply in replies.items() if reply.is_final}
+        session.begin(letter.sender, len(letter.data))
+        replies = {}
+        for to in progress.pending(letter):
+            replies[to] = reply = session.address(to)
+            if reply.refuses_recipient:  # noted at once, since servers hang up after many
+                progress.refused[to] = reply
         taken = [to for to, reply in replies.items() if reply.is_ok]
         if taken and self._may_go_on(progress):
             session.send(letter.data)

@@ -5,18 +5,23 @@ import contextlib
 import re
 import smtplib
 import socket
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from headrace import Fatal, Retry
 from headrace_mail.config import MailDestinationConfig
 from headrace_mail.connection import Access, Login, Refused, said
 
+TOO_LARGE = 552
+
 _GO_ON = 334
 _WANTS_A_LOGIN = (530, 534, 535, 538)
-_TOO_LARGE = 552
-# Servers give these as permanent: too many recipients at once, and a quota of messages.
-_PASSING = re.compile(r"5\.(5\.3|4\.5)\b")
+# Servers give these two as permanent, though they will take the message later.
+_OVER_QUOTA = re.compile(r"5\.4\.5\b")
+_TOO_MANY_AT_ONCE = re.compile(r"^5\.5\.3\b|too many recipients", re.IGNORECASE)
+# Postfix and Exim keep a refusal of the sender back until the first recipient is named.
+_ABOUT_THE_SENDER = re.compile(
+    r"^5\.1\.[78]\b|sender (address rejected|verify failed)", re.IGNORECASE
+)
 
 
 class Reply(NamedTuple):
@@ -33,7 +38,12 @@ class Reply(NamedTuple):
     @property
     def is_final(self) -> bool:
         """Whether it refuses for good."""
-        return 500 <= self.code < 600 and not _PASSING.match(said(self.text))
+        return 500 <= self.code < 600 and not _OVER_QUOTA.match(said(self.text))
+
+    @property
+    def refuses_recipient(self) -> bool:
+        """Whether another transaction would fare no better."""
+        return self.is_final and not _TOO_MANY_AT_ONCE.search(said(self.text))
 
 
 class Undeliverable(Exception):
@@ -80,19 +90,22 @@ class Session:
                     smtp.sock.send(b"QUIT\r\n")
             smtp.close()
 
-    def address(self, sender: str, recipients: Sequence[str], size: int) -> dict[str, Reply]:
-        """Begins a message. Returns the answer for each recipient. Raises Undeliverable."""
+    def begin(self, sender: str, size: int) -> None:
+        """Begins a message. Raises Undeliverable."""
         assert self._smtp
         announced = f" SIZE={size}" if self._smtp.has_extn("size") else ""
         if not (reply := self._ask(f"MAIL FROM:<{sender}>{announced}")).is_ok:
             self._require_final(reply)
-            config = self._config
-            is_fixed = config.server.envelope_sender or config.parties["from"][0].address.constant
-            if is_fixed and reply.code != _TOO_LARGE:  # so the record is not to blame
-                raise Fatal(f"{self._access.name} refuses the sender {sender}: {reply}")
+            if reply.code != TOO_LARGE:
+                self._stop_if_sender_is_fixed(reply)
             self.reset()
             raise Undeliverable(f'the server refuses the size or the sender in "from": {reply}')
-        return {recipient: self._ask(f"RCPT TO:<{recipient}>") for recipient in recipients}
+
+    def address(self, recipient: str) -> Reply:
+        reply = self._ask(f"RCPT TO:<{recipient}>")
+        if reply.is_final and _ABOUT_THE_SENDER.search(said(reply.text)):
+            self._stop_if_sender_is_fixed(reply)
+        return reply
 
     def send(self, data: bytes) -> None:
         """Returning means that the server has taken the message. Raises Undeliverable."""
@@ -124,6 +137,12 @@ class Session:
                 raise Retry(f"the login to {self._access.name} has ended: {reply}")
             raise Fatal(f'{self._access.name} wants a login or TLS: {reply}; see "mail.smtp.user"')
         return reply
+
+    def _stop_if_sender_is_fixed(self, reply: Reply) -> None:
+        """Then the record is not to blame."""
+        config = self._config
+        if sender := config.server.envelope_sender or config.parties["from"][0].address.constant:
+            raise Fatal(f"{self._access.name} refuses the sender {sender}: {reply}")
 
     def _require_final(self, reply: Reply) -> None:
         if not reply.is_final:

@@ -21,6 +21,7 @@ _UID = re.compile(rb"[( ]UID (\d+)", re.IGNORECASE)
 _SIZE = re.compile(rb"RFC822\.SIZE (\d+)", re.IGNORECASE)
 _FLAGS = re.compile(rb"FLAGS \(([^)]*)\)", re.IGNORECASE)
 _RECEIVED = re.compile(rb'INTERNALDATE "([^"]*)"', re.IGNORECASE)
+_FORBIDDEN = re.compile(r"\[(NOPERM|CANNOT)\]", re.IGNORECASE)
 
 
 class Stored(NamedTuple):
@@ -97,7 +98,8 @@ class Folder:
                 if action == "delete":
                     command("uid", "EXPUNGE", some)
             except No as refusal:
-                raise Retry(f'the IMAP server refuses what "onAck" asks: {refusal}') from None
+                kind = Fatal if _FORBIDDEN.search(str(refusal)) else Retry
+                raise kind(f'the IMAP server refuses what "onAck" asks: {refusal}') from None
 
     def _settle_doubts(self, uids: list[int], messages: dict[int, Stored]) -> None:
         """A message that was expunged meanwhile is left out of an answer, or comes empty."""

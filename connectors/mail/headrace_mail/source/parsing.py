@@ -9,12 +9,16 @@ from email.parser import BytesParser
 from email.policy import Compat32
 from typing import Any, cast
 
+import msgspec
+
 from headrace.record import Fields
 from headrace_mail.source.headers import addresses, decoded, moment, readable, unfolded
 
 _ADDRESSES = {"from": "from", "to": "to", "cc": "cc", "bcc": "bcc", "replyTo": "reply-to"}
 # The standard library takes quadratic time over the parameters of a header.
 _LONGEST_HEADER = 8192
+# Not even a message of empty parts or one-letter addresses grows so many times over.
+_MOST_GROWTH = 64
 
 
 class _Lenient(Compat32):
@@ -37,6 +41,14 @@ def parse(raw: bytes) -> Fields:
         message = _PARSER.parsebytes(raw, headersonly=True)
         nothing: Fields = {"text": None, "html": None, "attachments": []}
         return _envelope(message) | nothing | {"defects": [type(error).__name__], "raw": raw}
+
+
+def parse_within(raw: bytes, most_bytes: int) -> Fields:
+    """Only the raw bytes if the fields would take more, since no sender may stop the source."""
+    fields = parse(raw)
+    if len(raw) * _MOST_GROWTH > most_bytes and len(msgspec.msgpack.encode(fields)) > most_bytes:
+        return parse(b"") | {"text": None, "defects": ["TooLargeToParse"], "raw": raw}
+    return fields
 
 
 def _envelope(message: Message) -> Fields:

@@ -10,13 +10,14 @@ from headrace.record import COLLECTION
 from headrace_mail.config import MailSourceConfig
 from headrace_mail.connection import Access
 from headrace_mail.source.folder import WINDOW, Folder, Stored
-from headrace_mail.source.parsing import parse
+from headrace_mail.source.parsing import parse_within
 from headrace_mail.source.session import Session
 
 _BATCH_BYTES = 2**21
 # Fewer would make a distant server's round trips count.
 _FEWEST = 50
 _EXCERPT_BYTES = 2**16
+_BESIDE_THE_FIELDS = 2048
 _POLL_SECONDS = 1.0
 
 
@@ -26,6 +27,8 @@ class Mark(NamedTuple):
     """The last one that was delivered."""
     finished: int
     """`onAck` has been applied up to this UID, or is not meant for what precedes it."""
+    largest: int
+    """Of the messages between the two, those with more bytes were set aside."""
 
     @classmethod
     def of(cls, token: bytes) -> Self:
@@ -36,7 +39,7 @@ class Mark(NamedTuple):
 
     @property
     def token(self) -> bytes:
-        return b"%d:%d:%d" % self
+        return b"%d:%d:%d:%d" % self
 
 
 class MailSource(ChangeSource[MailSourceConfig]):
@@ -49,6 +52,7 @@ class MailSource(ChangeSource[MailSourceConfig]):
         self._metadata = {COLLECTION: config.folder}
         # A record holds a message twice: raw, and parsed.
         self._largest = config.max_record_bytes // 2
+        self._room = config.max_record_bytes - _BESIDE_THE_FIELDS
 
     def connect(self) -> str:
         config = self.config
@@ -64,10 +68,10 @@ class MailSource(ChangeSource[MailSourceConfig]):
         config = self.config
         skips = start == "NEWEST" and (config.resume_reset or not config.read_existing)
         uid = self._folder.highest_uid() if skips else 0
-        return Mark(self._folder.validity, uid, uid).token
+        return Mark(self._folder.validity, uid, uid, self._largest).token
 
     def stream(self, token: bytes) -> Iterator[Event]:
-        validity, uid, finished = Mark.of(token)
+        validity, uid, finished, _ = Mark.of(token)
         if validity != self._folder.validity:
             raise HistoryGone(
                 f'the folder "{self.config.folder}" was recreated or numbered anew: its '
@@ -90,14 +94,14 @@ class MailSource(ChangeSource[MailSourceConfig]):
             yield from self._wait(uid)
 
     def confirm(self, token: bytes) -> None:
-        validity, uid, _ = Mark.of(token)
+        validity, uid, _, largest = Mark.of(token)
         if self.config.on_ack == "keep" or validity != self._folder.validity:
             return
         while self._finished is not None and self._finished < uid:
             last = min(self._finished + WINDOW, uid)
             sizes = self._folder.sizes(self._finished + 1, last)
             # One that was too large has not been delivered whole, so it must stay.
-            self._folder.finish([each for each, size in sizes.items() if size <= self._largest])
+            self._folder.finish([each for each, size in sizes.items() if size <= largest])
             self._finished = last
 
     def _wait(self, uid: int) -> Iterator[Quiet]:
@@ -140,7 +144,7 @@ class MailSource(ChangeSource[MailSourceConfig]):
                 "uid": uids,
             }
         )
-        parsed = Rows.of(list(map(parse, raws))).columns
+        parsed = Rows.of([parse_within(raw, self._room) for raw in raws]).columns
         afters = Rows({**keys.columns, "receivedAt": received, "flags": flags, **parsed})
         tokens = list(map(self._token, uids))
         return Batch.uniform(tokens, Operation.CREATE, self._metadata, keys, afters)
@@ -161,4 +165,4 @@ class MailSource(ChangeSource[MailSourceConfig]):
     def _token(self, uid: int) -> bytes:
         finished = uid if self.config.on_ack == "keep" else self._finished
         assert finished is not None
-        return Mark(self._folder.validity, uid, finished).token
+        return Mark(self._folder.validity, uid, finished, self._largest).token
