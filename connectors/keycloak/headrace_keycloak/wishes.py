@@ -79,7 +79,7 @@ def _name_in(data: Data, name_field: str) -> Fields:
     if not isinstance(data, dict) or data.get(name_field) is None:
         return {}
     name = _converted(name_field, _text, data[name_field]).lower()
-    if not 0 < len(name) <= _LONGEST_NAME or name != name.strip():
+    if not _fits(name) or name != name.strip():
         raise BadRecord(f'field "{name_field}" is empty, too long, or has spaces around it')
     if name.startswith("service-account-"):
         raise BadRecord(f'field "{name_field}" names a service account, which is its client\'s')
@@ -116,7 +116,7 @@ def _take_attribute(wish: Wish, name: str, value: Any, rules: Rules) -> None:
         if list(map(str.lower, values)) != [wish.username]:
             raise BadRecord('field "username" differs from the one in "usernameField"')
         return
-    if not 0 < len(name) <= _LONGEST_NAME or "\0" in name:
+    if not _fits(name) or "\0" in name:
         raise BadRecord("a field has a name that no attribute can have")
     if wish.attributes.get(name, values) != values:
         raise BadRecord(f'field "{name}" is also in "attributes", with another value')
@@ -127,6 +127,11 @@ def _take_attribute(wish: Wish, name: str, value: Any, rules: Rules) -> None:
     elif values:
         advice = f"let admins edit it in the realm's user profile, or {_LEAVE_OUT}"
         raise BadRecord(f'Keycloak would drop the field "{name}"; {advice}')
+
+
+def _fits(name: str) -> bool:
+    """As Java counts. Keycloak answers a longer name with 500, which would pass for an outage."""
+    return 0 < len(name.encode("utf-16-le")) // 2 <= _LONGEST_NAME
 
 
 def _require_email_as_name(wish: Wish) -> None:

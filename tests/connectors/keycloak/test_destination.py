@@ -120,6 +120,7 @@ def test_what_keycloak_would_drop_or_refuse_is_rejected_alone(realm, destination
         (create("bad", email="good@example.test"), "another user has"),
         (create("bad", email="nonsense"), 'field "email": error-invalid-email'),
         (create("bad", team="nul\0"), "NUL"),
+        (create("bad", attributes={"😀" * 128: "a"}), "a name that no attribute can have"),
         (create("b a&d"), 'field "username"'),
         (create(None), '"username" is part of the primary key'),
         (delete(f"service-account-{CLIENT}"), "service account"),
