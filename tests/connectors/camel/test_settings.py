@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from headrace import Batch, ConfigError, Record, Reject
 from headrace.secrets import mask
 from headrace_camel.config import CamelDestinationConfig, CamelSourceConfig
+from headrace_camel.failures import is_outage
 from headrace_camel.headers import Headers
 from headrace_camel.uri import Uri, passwords_in
 
@@ -91,6 +92,21 @@ def test_a_name_that_would_be_syntax_is_rejected_alone():
     with pytest.raises(Reject) as raised:
         headers_of({"camel.header.a\r\nHost": "x"})
     assert list(raised.value.reasons) == [0]
+
+
+@pytest.mark.parametrize(
+    ("name", "base", "expected"),
+    [
+        ("DataAccessResourceFailureException", "NonTransientDataAccessException", True),
+        ("ShutdownSignalException", "RuntimeException", True),
+        ("MongoSocketReadException", "MongoException", True),
+        ("DuplicateKeyException", "NonTransientDataAccessException", False),
+        ("SSLPeerUnverifiedException", "IOException", False),
+    ],
+)
+def test_outages_are_told_by_their_class_names(name, base, expected):
+    kind = type(name, (type(base, (), {"getCause": lambda self: None}),), {})
+    assert is_outage(kind()) == expected
 
 
 def test_settings_are_checked_without_java():
