@@ -125,7 +125,7 @@ class Client:
         return self._command(code, header)
 
     def send(self, address: str, request: Any, timeout_ms: int) -> Any:
-        """Returns a Java future of the reply. It fails at the timeout, or up to a second later."""
+        """Returns a Java future of the reply. It fails a second or two after the timeout."""
         return self._invoke(address, request, timeout_ms)
 
     def route(self, topic: str) -> Route:

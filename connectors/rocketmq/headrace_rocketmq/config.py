@@ -21,6 +21,7 @@ _BROKERS_OWN = re.compile(
     r"|OFFSET_MOVED_EVENT|TRANS_CHECK_MAX_TIME_TOPIC"
 )
 _ADDRESS = re.compile(r"[\w.-]+:[0-9]{1,5}|\[[0-9A-Fa-f:.]+\]:[0-9]{1,5}", re.ASCII)
+_LONGEST_GROUP = 120
 _DAY_MS = 86_400_000
 _NO_TLS = {"tls*": "RocketMQ's client does not check a server's name; use a tunnel or a mesh"}
 
@@ -154,6 +155,8 @@ class RocketSourceConfig(FailureConfig, Connection):
         for name, text in ("consumer.group", self.group), ("consumer.topic", self.topic):
             if not _NAME.fullmatch(text):
                 yield name, _NAME_RULE
+        if len(self.group) > _LONGEST_GROUP:
+            yield "consumer.group", f"must be up to {_LONGEST_GROUP} characters"
         if "" in self.tags or ("*" in self.tag_filter and self.tag_filter != "*"):
             yield "consumer.tag", "must be * alone, or whole tags with || between them"
         name = "consumer.offset.from.timestamp"
@@ -206,7 +209,7 @@ class RocketDestinationConfig(Connection, DestinationConfig):
         maximum=100,
     )
     timeout_ms: int = setting(
-        "Milliseconds to wait for a receipt.",
+        "Milliseconds to wait for a receipt. The client adds one to two seconds of grace.",
         name="producer.timeout",
         default=3000,
         minimum=1,

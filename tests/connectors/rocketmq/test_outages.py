@@ -1,7 +1,6 @@
 import os
 import signal
 import time
-from concurrent.futures import wait
 
 import pytest
 
@@ -83,19 +82,21 @@ def test_a_pipeline_loses_nothing_when_it_and_then_the_broker_are_killed_in_mid_
     assert newest == {message.key: message.body for message in sent}
 
 
-def test_a_frozen_broker_gives_no_receipt_and_so_no_ack(broker, tool, destination):
+def test_a_frozen_broker_gives_no_receipt_and_so_no_ack(broker, tool, destination, caplog):
     topic = tool.new_topic()
-    writer = destination(PAYLOAD | {"topic": topic, "producer.timeout": 500})
+    hasty = {"producer.timeout": 100, "producer.retry.times": 0}
+    writer = destination(PAYLOAD | hasty | {"topic": topic})
     assert writer.write(versions(1)) == [""]
+    caplog.clear()
     os.kill(broker.process.pid, signal.SIGSTOP)
     try:
         writing = in_background(lambda: writer.write(versions(2)[1:]))
-        assert not wait([writing], 2.5).done
+        eventually(lambda: "trying again" in caplog.text)
+        assert not writing.done()
     finally:
         os.kill(broker.process.pid, signal.SIGCONT)
     assert writing.result(60) == [""]
-    eventually(lambda: tool.count(topic) > 2)  # the attempts that timed out arrived too
-    assert {message.body for message in tool.read(topic)[1:]} == {b"1"}
+    eventually(lambda: {message.body for message in tool.read(topic)} == {b"0", b"1"})
 
 
 def test_with_a_second_broker_that_asks_for_a_login_dies_and_expires_messages(

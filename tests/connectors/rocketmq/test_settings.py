@@ -28,6 +28,7 @@ def problem(config, settings, name):
         ("nameserver.address", "127.0.0.1:99999", "host:port"),
         ("nameserver.address", "http://127.0.0.1:1/list", "host:port"),
         ("consumer.group", "a b", "letters"),
+        ("consumer.group", "g" * 121, "up to 120"),
         ("consumer.topic", "a.b", "letters"),
         ("consumer.tag", "a ||", "whole tags"),
         ("consumer.tag", "a || *", "whole tags"),
