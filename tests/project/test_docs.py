@@ -54,11 +54,11 @@ def test_the_generator_pipeline(workspace):
 
 
 @pytest.mark.parametrize(
-    ("name", "count"), [("kafka", 2), ("cassandra", 1), ("postgres", 1), ("mongo", 1)]
+    "name", ["camel", "cassandra", "debezium", "http", "kafka", "mongo", "odata", "postgres", "redis", "rocketmq"]
 )
-def test_the_pipelines_that_need_a_server_are_valid(workspace, name, count):
+def test_the_pipelines_that_need_a_server_are_valid(workspace, name):
     examples = blocks(f"connectors/{name}/README.md", "yaml")
-    assert len(examples) == count
+    assert examples
     (workspace.folder / "pipeline.yml").write_text("---\n".join(examples))
     workspace.run(command="validate")
 
