@@ -54,7 +54,19 @@ def test_the_generator_pipeline(workspace):
 
 
 @pytest.mark.parametrize(
-    "name", ["camel", "cassandra", "debezium", "http", "kafka", "mongo", "odata", "postgres", "redis", "rocketmq"]
+    "name",
+    [
+        "camel",
+        "cassandra",
+        "debezium",
+        "http",
+        "kafka",
+        "mongo",
+        "odata",
+        "postgres",
+        "redis",
+        "rocketmq",
+    ],
 )
 def test_the_pipelines_that_need_a_server_are_valid(workspace, name):
     examples = blocks(f"connectors/{name}/README.md", "yaml")
