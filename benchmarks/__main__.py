@@ -12,6 +12,7 @@ from benchmarks import hosts
 
 SUITES = (
     "files",
+    "formats",
     "processors",
     "sqlite",
     "kafka",
