@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from typing import Literal
 
 from headrace import Problems, Secret, setting
-from headrace.http import Grant, TokenConfig
+from headrace.http import TokenConfig
 
 SECRET_PROPERTIES = r"password|secret|key\.pem|jaas|oauthbearer\.config|private\.key"
 EXTENSIONS = "sasl.oauthbearer.extensions"
-_EXTENSION = r"[A-Za-z]+=[^,\\\s]*"
+_EXTENSION = r"[A-Za-z]+=[ -+\--~]*"
 
 Mechanism = Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"]
 
@@ -28,8 +28,7 @@ class Connection(TokenConfig):
     sasl_username: str = setting("For PLAIN and SCRAM.", default="")
     sasl_password: Secret | None = setting("For PLAIN and SCRAM.", default=None)
 
-    def client_properties(self, own: Mapping[str, str]) -> dict[str, str]:
-        """`own` are the `consumer.` or `producer.` properties, which go before the settings."""
+    def client_properties(self) -> dict[str, str]:
         protocols = ("plaintext", "ssl", "sasl_plaintext", "sasl_ssl")
         properties = {
             "bootstrap.servers": ",".join(self.servers),
@@ -48,30 +47,7 @@ class Connection(TokenConfig):
         if self.insecure_skip_verify:
             properties["enable.ssl.certificate.verification"] = "false"
             properties["ssl.endpoint.identification.algorithm"] = "none"
-        if (oauth := self.oauth) and not self.grant_beside(own):
-            properties |= {
-                "sasl.oauthbearer.method": "oidc",
-                "sasl.oauthbearer.token.endpoint.url": oauth.token_url,
-                "sasl.oauthbearer.client.id": oauth.client_id,
-                "sasl.oauthbearer.client.secret": oauth.client_secret,
-                "sasl.oauthbearer.scope": oauth.scope,
-            }
-        return {name: str(value) for name, value in properties.items() if value} | dict(own)
-
-    def grant_beside(self, own: Mapping[str, str]) -> Grant | None:
-        """None also if librdkafka is to fetch the tokens, since only it would do that as asked."""
-        if (oauth := self.oauth) and self._suits_librdkafka:
-            # It sends the login as it is. We escape it, which some token servers do not undo.
-            login = oauth.client_id + (oauth.client_secret or "")
-            if _token_properties(own) or not re.fullmatch(r"[\w.~-]*", login, re.ASCII):
-                return None
-        return self.grant
-
-    @property
-    def _suits_librdkafka(self) -> bool:
-        if not (oauth := self.oauth) or not oauth.client_secret or oauth.client_auth != "basic":
-            return False
-        return not (oauth.username or oauth.refresh_token or oauth.params or oauth.ca_file)
+        return {name: str(value) for name, value in properties.items() if value}
 
     def check(self) -> Problems:
         """What Conduit would silently leave unused is refused."""
@@ -93,19 +69,10 @@ class Connection(TokenConfig):
             yield name, 'is needed when "saslMechanism" is OAUTHBEARER, and only then'
 
     def check_token_properties(self, prefix: str, properties: Mapping[str, str]) -> Problems:
-        """If librdkafka gets its tokens from us, its own ways to get them would have no effect."""
-        for name in _token_properties(properties) if self.grant_beside(properties) else ():
+        """librdkafka gets its tokens from us, so its own ways to get them would have no effect."""
+        for name, text in properties.items() if self.grant else ():
             if name == EXTENSIONS:
-                yield f"{prefix}.{name}", "must be name=value pairs between commas, with no spaces"
-            else:
+                if not re.fullmatch(rf"{_EXTENSION}(,{_EXTENSION})*", text):
+                    yield f"{prefix}.{name}", "must be name=value pairs, with commas between"
+            elif name.startswith(("sasl.oauthbearer.", "https.ca.")):
                 yield f"{prefix}.{name}", 'has no effect; use the "oauth." or "keycloak." settings'
-
-
-def _token_properties(properties: Mapping[str, str]) -> list[str]:
-    """Those that only librdkafka's own way to get tokens can follow."""
-    return [
-        name
-        for name, text in properties.items()
-        if name.startswith(("sasl.oauthbearer.", "https.ca."))
-        and not (name == EXTENSIONS and re.fullmatch(rf"{_EXTENSION}(,{_EXTENSION})*", text))
-    ]

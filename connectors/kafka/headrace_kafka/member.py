@@ -41,7 +41,7 @@ class Member:
         self._cooperative = strategy == _COOPERATIVE
         session_seconds = int(properties.get("session.timeout.ms", _SESSION_MS)) / 1000
         self._lease_seconds = session_seconds / 2
-        self.watch = Watch(config.grant_beside(config.consumer))
+        self.watch = Watch(config.grant)
         self._consumer = self.watch.create(Consumer, properties)
         self.offsets = Offsets(self._consumer, config)
         self.held: list[Message] = []
@@ -212,4 +212,4 @@ def _properties(config: KafkaSourceConfig, group: str) -> dict[str, Any]:
         "enable.auto.offset.store": False,
         "auto.offset.reset": "earliest" if config.skip_missing else "error",
     }
-    return defaults | config.client_properties(config.consumer) | ours
+    return defaults | config.client_properties() | config.consumer | ours

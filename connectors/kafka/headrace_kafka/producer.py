@@ -37,11 +37,11 @@ class Cluster:
         self, config: KafkaDestinationConfig, connection: Connection, own: Mapping[str, str]
     ) -> None:
         self._config = config
-        self._client_properties = connection.client_properties(own)
+        self._client_properties = connection.client_properties() | dict(own)
         properties = _defaults(config) | self._client_properties
         timeout = properties.get("message.timeout.ms") or properties["delivery.timeout.ms"]
         self._patience = int(timeout) / 1000 + REQUEST_SECONDS
-        self.watch = Watch(connection.grant_beside(own))
+        self.watch = Watch(connection.grant)
         self._producer = self.watch.create(Producer, properties)
         self._topics = set(self.watch.reach(self._producer).topics)
         self._reports: list[KafkaError | None] = []

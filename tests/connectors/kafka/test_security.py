@@ -1,6 +1,5 @@
 import base64
 import json
-import ssl
 import time
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from headrace import Record
 from headrace.client import PluginError
 from tests.services.kafka import PASSWORD, USER
-from tests.support.http import Reply, Server, serving
+from tests.support.http import serving
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers")]
 
@@ -65,22 +64,6 @@ def test_oauth(kafka, round_trip):
         with pytest.raises(PluginError, match="invalid_client") as raised:
             round_trip(secured(kafka, "OAUTHBEARER", **oauth | {"oauth.clientSecret": "wrong"}))
     assert raised.value.fatal
-
-
-def test_oauth_with_librdkafkas_own_properties(kafka, source, destination):
-    def answer(request):
-        return Reply(*issue_token(request.method, request.path, request.headers, request.body))
-
-    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    context.load_cert_chain(kafka.certificates.server_file)
-    topic, authority = kafka.new_topic(), kafka.certificates.ca_file
-    with Server(answer, context) as server:
-        oauth = {"tokenUrl": server.url, "clientId": "app", "clientSecret": "hunter2"}
-        login = secured(kafka, "OAUTHBEARER") | {f"oauth.{k}": v for k, v in oauth.items()}
-        writer = destination(topic, login | {"producer.https.ca.location": authority})
-        assert writer.write([Record(b"", after=b"hello")]) == [""]
-        reader = source(topic, login | {"consumer.https.ca.location": authority})
-        assert reader.read(1)[0].after == b"hello"
 
 
 @pytest.mark.parametrize(

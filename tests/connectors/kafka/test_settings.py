@@ -5,7 +5,6 @@ import sys
 import pytest
 
 from headrace.client import Plugin, PluginError
-from headrace_kafka.config import KafkaSourceConfig
 from tests.support.plugins import builtin
 
 BASE = {
@@ -65,24 +64,6 @@ def test_librdkafkas_own_token_settings_are_refused_beside_ours():
     login |= {"saslMechanism": "OAUTHBEARER"}
     unused = {"consumer.sasl.oauthbearer.scope": "a", "consumer.sasl.oauthbearer.extensions": "a"}
     assert set(problems("source", login | unused)) == set(unused)
-
-
-@pytest.mark.parametrize(
-    "more",
-    [
-        {"consumer.https.ca.location": "probe"},
-        {"consumer.sasl.oauthbearer.scope": "a"},
-        {"consumer.sasl.oauthbearer.extensions": "logicalCluster=a, identityPoolId=b"},
-        {"oauth.clientSecret": "a+b="},
-    ],
-)
-def test_librdkafka_fetches_the_tokens_where_only_it_does_as_asked(more):
-    login = {"oauth.tokenUrl": "http://127.0.0.1:1", "oauth.clientId": "app"}
-    login |= {"oauth.clientSecret": "hunter2", "saslMechanism": "OAUTHBEARER"}
-    for settings, is_ours in ((login, True), (login | more, False)):
-        config = KafkaSourceConfig.parse(BASE["source"] | settings)
-        assert bool(config.grant_beside(config.consumer)) == is_ours
-        assert ("sasl.oauthbearer.method" in config.client_properties(config.consumer)) != is_ours
 
 
 def test_settings_of_other_tools_get_advice():
