@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 BIN := .venv/bin
 CONNECTORS := $(notdir $(patsubst %/Makefile,%,$(wildcard connectors/*/Makefile)))
 PAGES := $(wildcard docs/*.md connectors/*/README.md)
@@ -51,7 +51,7 @@ clean:
 	rm -rf .venv dist .headrace
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Headrace needs Python 3.11 or later: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "Headrace needs Python 3.14 or later: try make PYTHON=python3.14")'
 	$(PYTHON) -m venv .venv
 
 # One stamp for each extra, so that the demo does not wait for the linters to install.

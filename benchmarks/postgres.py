@@ -23,7 +23,7 @@ _JSON = "org.apache.kafka.connect.json.JsonConverter"
 class Shop(capture.Database):
     title = "PostgreSQL"
     connect_name = "Debezium"
-    connect_connector = "io.debezium:debezium-connector-postgres:3.7.1.Final"
+    connect_connector = "io.debezium:debezium-connector-postgres:3.8.0.Final"
 
     def __init__(self, postgres: Postgres, rows: int, per_transaction: int) -> None:
         self._url, self._per_transaction = postgres.address, per_transaction

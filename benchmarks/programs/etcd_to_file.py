@@ -17,7 +17,7 @@ from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
 address, user, password, prefix, mode = sys.argv[1:]
 options = [("grpc.enable_http_proxy", 0), ("grpc.max_receive_message_length", -1)]
 channel = grpc.insecure_channel(address, options)
-log_in: "grpc.UnaryUnaryMultiCallable[bytes, bytes]"
+log_in: grpc.UnaryUnaryMultiCallable[bytes, bytes]
 log_in = channel.unary_unary("/etcdserverpb.Auth/Authenticate")
 login = log_in(pb.AuthenticateRequest(name=user, password=password).SerializeToString())
 metadata = (("token", pb.AuthenticateResponse.FromString(login).token),)

@@ -86,7 +86,7 @@ def chunks(kind: str, path: Path) -> Iterator[bytes]:
     if kind in ("csv", "parquet"):
         return delimited(path) if kind == "csv" else parquet(path)
     if kind == "zstd":
-        from backports import zstd
+        from compression import zstd
 
         return json_lines(zstd.open(path))
     if kind in ("jsonl", "gzip"):

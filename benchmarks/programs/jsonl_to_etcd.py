@@ -23,7 +23,7 @@ class Order(msgspec.Struct):
 
 path, address, user, password, prefix, mode = sys.argv[1:]
 channel = grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)])
-log_in: "grpc.UnaryUnaryMultiCallable[bytes, bytes]"
+log_in: grpc.UnaryUnaryMultiCallable[bytes, bytes]
 log_in = channel.unary_unary("/etcdserverpb.Auth/Authenticate")
 login = log_in(pb.AuthenticateRequest(name=user, password=password).SerializeToString())
 metadata = (("token", pb.AuthenticateResponse.FromString(login).token),)
@@ -31,7 +31,7 @@ commit = channel.unary_unary(
     "/etcdserverpb.KV/Txn", pb.TxnRequest.SerializeToString, pb.TxnResponse.FromString
 )
 decoder, spelling = msgspec.json.Decoder(Order), prefix.encode() + b"%d"
-in_flight: "deque[grpc.Future[pb.TxnResponse]]" = deque()
+in_flight: deque[grpc.Future[pb.TxnResponse]] = deque()
 
 with Path(path).open("rb") as file:
     while lines := list(islice(file, 128)):

@@ -24,7 +24,7 @@ decode, encode = msgspec.json.Decoder().decode_lines, msgspec.json.Encoder().enc
 pack, pack_two = struct.Struct(">i").pack, struct.Struct(">ii").pack
 numbers = count(1)
 if kind == "zstd":
-    from backports import zstd
+    from compression import zstd
 if kind == "parquet":
     import pyarrow as pa
     import pyarrow.parquet as pq

@@ -69,7 +69,7 @@ def _idle_for(seconds: float, supervisors: set[Supervisor]) -> bool:
 
 
 @contextlib.contextmanager
-def _signals_as_none(events: "queue.SimpleQueue[Supervisor | None]") -> Iterator[None]:
+def _signals_as_none(events: queue.SimpleQueue[Supervisor | None]) -> Iterator[None]:
     numbers = (signal.SIGINT, signal.SIGTERM)
     previous = [signal.signal(number, lambda *_: events.put(None)) for number in numbers]
     try:

@@ -62,7 +62,7 @@ class _LiveTable:
         self._tallies = tallies
         self._history: deque[tuple[float, dict[str, int]]] = deque()
 
-    def __call__(self) -> "Table":
+    def __call__(self) -> Table:
         from rich.table import Table
 
         now = time.monotonic()

@@ -4,12 +4,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from operator import attrgetter
-from typing import Any, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 from headrace.columns import MetadataColumns, join, select
 from headrace.record import ERROR, Data, Operation, Record
-
-T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -28,7 +26,7 @@ class Batch(Sequence[Record]):
     afters: Sequence[Data]
 
     @classmethod
-    def of(cls, records: Sequence[Record]) -> "Batch":
+    def of(cls, records: Sequence[Record]) -> Batch:
         if isinstance(records, Batch):
             return records
         return cls(*(list(map(attrgetter(name), records)) for name in Record.__struct_fields__))
@@ -47,13 +45,13 @@ class Batch(Sequence[Record]):
         return cls(positions, [operation] * count, [metadata] * count, keys, [None] * count, afters)
 
     @classmethod
-    def join(cls, batches: Sequence["Batch"]) -> "Batch":
+    def join(cls, batches: Sequence[Batch]) -> Batch:
         if len(batches) == 1:
             return batches[0]
         return cls(*map(join, zip(*(batch.columns for batch in batches), strict=True)))
 
     @classmethod
-    def interleave(cls, parts: Sequence[tuple[Sequence[int], "Batch"]]) -> "Batch":
+    def interleave(cls, parts: Sequence[tuple[Sequence[int], Batch]]) -> Batch:
         """The records of all parts, ordered by the rising ranks that come with each part."""
         joined = cls.join([batch for _, batch in parts])
         if len(parts) == 1:
@@ -66,7 +64,7 @@ class Batch(Sequence[Record]):
     def columns(self) -> tuple[Sequence[Any], ...]:
         return self.positions, self.operations, self.metadata, self.keys, self.befores, self.afters
 
-    def select(self, indexes: Sequence[int]) -> "Batch":
+    def select(self, indexes: Sequence[int]) -> Batch:
         """The records at these indexes, which rise."""
         if len(indexes) == len(self):
             return self
@@ -84,7 +82,7 @@ class Batch(Sequence[Record]):
             return self.metadata.columns.keys()
         return set().union(*(metadata for metadata, _ in groupby(self.metadata)))
 
-    def with_default_metadata(self, defaults: dict[str, str]) -> "Batch":
+    def with_default_metadata(self, defaults: dict[str, str]) -> Batch:
         """The same records, with these items added where they are missing."""
         if not isinstance(self.metadata, MetadataColumns):
             return replace(self, metadata=self.map_metadata(defaults.__or__))
@@ -101,7 +99,7 @@ class Batch(Sequence[Record]):
         reasons = self.metadata_values(ERROR) if ERROR in self.metadata_names() else ()
         return {index: reason for index, reason in enumerate(reasons) if reason is not None}
 
-    def map_metadata(self, function: Callable[[dict[str, str]], T]) -> list[T]:
+    def map_metadata[T](self, function: Callable[[dict[str, str]], T]) -> list[T]:
         """`function` of each record's metadata, called once for each distinct mapping."""
         if isinstance(self.metadata, MetadataColumns):
             return list(map(function, self.metadata))
@@ -122,7 +120,7 @@ class Batch(Sequence[Record]):
     @overload
     def __getitem__(self, index: int) -> Record: ...
     @overload
-    def __getitem__(self, index: slice) -> "Batch": ...
-    def __getitem__(self, index: int | slice) -> "Record | Batch":
+    def __getitem__(self, index: slice) -> Batch: ...
+    def __getitem__(self, index: int | slice) -> Record | Batch:
         picked: list[Any] = [column[index] for column in self.columns]
         return Batch(*picked) if isinstance(index, slice) else Record(*picked)

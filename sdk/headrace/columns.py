@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import chain, repeat
 from operator import iadd, itemgetter
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from headrace.record import Data, Fields, Metadata
-
-T = TypeVar("T")
 
 
 @dataclass(slots=True)
@@ -23,7 +21,7 @@ class Rows(Sequence[Fields]):
     columns: dict[str, Sequence[Any]]
 
     @classmethod
-    def of(cls, rows: Sequence[Fields]) -> "Rows":
+    def of(cls, rows: Sequence[Fields]) -> Rows:
         """Dicts that all have the fields of the first, by column."""
         if isinstance(rows, Rows):
             return rows
@@ -51,8 +49,8 @@ class Rows(Sequence[Fields]):
     @overload
     def __getitem__(self, index: int) -> Fields: ...
     @overload
-    def __getitem__(self, index: slice) -> "Rows": ...
-    def __getitem__(self, index: int | slice) -> "Fields | Rows":
+    def __getitem__(self, index: slice) -> Rows: ...
+    def __getitem__(self, index: int | slice) -> Fields | Rows:
         picked = {name: values[index] for name, values in self.columns.items()}
         return Rows(picked) if isinstance(index, slice) else picked
 
@@ -124,8 +122,8 @@ class NumberedPositions(Sequence[bytes]):
     @overload
     def __getitem__(self, index: int) -> bytes: ...
     @overload
-    def __getitem__(self, index: slice) -> "NumberedPositions": ...
-    def __getitem__(self, index: int | slice) -> "bytes | NumberedPositions":
+    def __getitem__(self, index: slice) -> NumberedPositions: ...
+    def __getitem__(self, index: int | slice) -> bytes | NumberedPositions:
         if isinstance(index, slice):
             return NumberedPositions(self.prefixes[index], self.numbers[index])
         return b"%b%d" % (self.prefixes[index], self.numbers[index])
@@ -145,7 +143,7 @@ def is_blank(column: Sequence[Data]) -> bool:
     return not column or (column[0] is None and is_uniform(column))
 
 
-def group_indexes(labels: Iterable[T]) -> dict[T, list[int]]:
+def group_indexes[T](labels: Iterable[T]) -> dict[T, list[int]]:
     """Where each distinct label occurs."""
     groups = defaultdict(list)
     for index, label in enumerate(labels):

@@ -5,12 +5,10 @@ import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
+from typing import Any, ClassVar, cast, get_args
 
 from headrace.config import Config
 from headrace.errors import Fatal
-
-ConfigT = TypeVar("ConfigT", bound=Config)
 
 
 @dataclass(frozen=True)
@@ -27,7 +25,7 @@ class Context:
     """Set once the host has ended the stream or asked for teardown. A long wait may then end."""
 
 
-class Component(Generic[ConfigT]):
+class Component[ConfigT: Config]:
     """The SDK calls every method from one thread, so a connector needs no locks."""
 
     config_class: ClassVar[type[Config]]
@@ -64,11 +62,8 @@ class Component(Generic[ConfigT]):
         """Called after `configure`, with no `open`, when the connector is removed for good."""
 
 
-ComponentT = TypeVar("ComponentT", bound=Component[Any], covariant=True)
-
-
 @dataclass(frozen=True)
-class Lazy(Generic[ComponentT]):
+class Lazy[ComponentT: Component[Any]]:
     """Stands in for a source or destination class whose driver is slow to import, or optional.
 
     The plugin can then start, describe itself and check its settings without the driver.

@@ -1,16 +1,13 @@
 """The base class of destinations."""
 
 from abc import ABC, abstractmethod
-from typing import TypeVar
 
 from headrace.batch import Batch
 from headrace.component import Component
 from headrace.config import DestinationConfig
 
-ConfigT = TypeVar("ConfigT", bound=DestinationConfig)
 
-
-class Destination(Component[ConfigT], ABC):
+class Destination[ConfigT: DestinationConfig](Component[ConfigT], ABC):
     """Writes records to a system. Only `write` is required."""
 
     config_class = DestinationConfig

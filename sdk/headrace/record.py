@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from enum import IntEnum
-from typing import Any, Final, NoReturn, Self, TypeAlias
+from typing import Any, Final, NoReturn, Self
 
 import msgspec
 
-Fields: TypeAlias = dict[str, Any]
-Data: TypeAlias = bytes | Fields | None
+type Fields = dict[str, Any]
+type Data = bytes | Fields | None
 """Raw bytes, named fields, or nothing."""
 
 COLLECTION: Final = "opencdc.collection"

@@ -2,13 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from headrace.component import Component
 from headrace.config import SourceConfig
 from headrace.record import Record
-
-ConfigT = TypeVar("ConfigT", bound=SourceConfig)
 
 
 class Outlet(Protocol):
@@ -25,7 +23,7 @@ class Outlet(Protocol):
         """Waits until `ack` has had every record of earlier reads. Returns False on a timeout."""
 
 
-class Source(Component[ConfigT], ABC):
+class Source[ConfigT: SourceConfig](Component[ConfigT], ABC):
     """Reads records from a system. Only `read` is required."""
 
     config_class = SourceConfig

@@ -78,7 +78,7 @@ class PostgresTable:
         )
         try:
             writer.execute(statement, values or None)
-        except (psycopg.errors.LockNotAvailable, psycopg.errors.UniqueViolation):
+        except psycopg.errors.LockNotAvailable, psycopg.errors.UniqueViolation:
             writer.execute("ROLLBACK; SET lock_timeout = 1; COMMIT; BEGIN")
 
     def finish(self):

@@ -11,7 +11,7 @@ from pathlib import Path
 from headrace.jvm import JvmConfig, Libraries
 from tests.services.base import Service, free_ports, is_listening
 
-VERSION = "6.3.3"
+VERSION = "6.4.1"
 USER, PASSWORD = "tester", "correct-horse"
 JMS = f"org.apache.camel:camel-jms,org.apache.activemq:activemq-client:{VERSION}"
 """What the camel connector needs to reach it."""
@@ -20,7 +20,7 @@ _PARTS = "broker", "kahadb-store", "stomp"
 _LIBRARIES = Libraries(
     (
         *(f"org.apache.activemq:activemq-{part}:{VERSION}" for part in _PARTS),
-        "org.slf4j:slf4j-simple:2.0.17",
+        "org.slf4j:slf4j-simple:2.0.20",
     )
 )
 

@@ -15,6 +15,7 @@ from cassandra.query import dict_factory
 
 from tests.services.base import Certificates, Service, free_ports, is_listening
 from tests.services.java import jars, java
+from tests.services.packages import debian
 
 VERSION = "5.0.9"
 
@@ -34,6 +35,11 @@ _LOGBACK = """<configuration>
 </configuration>"""
 
 
+def _old_java() -> str:
+    """Cassandra 5 needs the security manager, which later versions of Java lack."""
+    return str(debian("openjdk-17-jre-headless", "usr/lib/jvm/java-17-openjdk-*/bin/java"))
+
+
 class Cassandra(Service):
     """Its address is `user:password@host:port`."""
 
@@ -41,6 +47,7 @@ class Cassandra(Service):
 
     @staticmethod
     def install() -> Path:
+        _old_java()
         return jars(f"org.apache.cassandra:cassandra-all:{VERSION}")
 
     def prepare(self, folder: Path) -> Sequence[str | Path]:
@@ -89,7 +96,7 @@ class Cassandra(Service):
             "logback.configurationFile": folder / "logback.xml",
         }
         return [
-            *java(classpath, "4g" if self.for_speed else "1g", self.for_speed),
+            *java(classpath, "4g" if self.for_speed else "1g", self.for_speed, _old_java()),
             f"-javaagent:{next(classpath.glob('*jamm-*.jar'))}",
             *(
                 f"--add-opens={m}/{p}=ALL-UNNAMED"

@@ -14,9 +14,9 @@ def jars(*coordinates: str) -> Path:
     return Libraries(coordinates).resolve()
 
 
-def java(classpath: Path, heap: str, for_speed: bool) -> list[str]:
+def java(classpath: Path, heap: str, for_speed: bool, program: str = "java") -> list[str]:
     quick_start = [] if for_speed else ["-XX:TieredStopAtLevel=1"]
-    return ["java", f"-Xmx{heap}", "-XX:+UseParallelGC", *quick_start, "-cp", f"{classpath}/*"]
+    return [program, f"-Xmx{heap}", "-XX:+UseParallelGC", *quick_start, "-cp", f"{classpath}/*"]
 
 
 def write_properties(path: Path, properties: Mapping[str, object]) -> Path:

@@ -18,7 +18,7 @@ class Redis(Service):
 
     name = "redis"
     password = PASSWORD
-    follows: "Redis | None" = None
+    follows: Redis | None = None
 
     @staticmethod
     def install() -> Path:

@@ -63,7 +63,7 @@ class RocketMQ(Service):
         self,
         *,
         for_speed: bool = False,
-        beside: "RocketMQ | None" = None,
+        beside: RocketMQ | None = None,
         properties: Mapping[str, object] = {},
     ) -> None:
         """`beside` is a broker whose name server this one shares."""

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from typing import Any, TypeVar
+from typing import Any
 
 import jpype
 
@@ -19,7 +19,6 @@ from headrace_camel.failures import is_outage
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 VERSION = "4.22.3"
 LIBRARIES = Libraries(
@@ -28,7 +27,7 @@ LIBRARIES = Libraries(
         "org.apache.camel:camel-catalog",
         "org.apache.camel:camel-http",
         "org.apache.camel:camel-mock",
-        "org.slf4j:slf4j-simple:2.0.17",
+        "org.slf4j:slf4j-simple:2.0.20",
     ),
     bill=f"org.apache.camel:camel-bom:{VERSION}",
 )
@@ -62,7 +61,7 @@ class Camel:
         # leave to drop the message. Left alone, they end with the process, as in a crash.
         self.context.getShutdownStrategy().setTimeout(_NEVER)
 
-    def start(self, defaults: Mapping[str, str], attach: Callable[[Any], T]) -> T:
+    def start[T](self, defaults: Mapping[str, str], attach: Callable[[Any], T]) -> T:
         """Makes the endpoint, with options that the URI does not set, and calls `attach` on it."""
         scheme = self._config.uri.scheme
         try:
@@ -75,7 +74,7 @@ class Camel:
                 raise Retry(explain(error)) from None
             raise ConfigError({"camelRoute": explain(error)}) from None
 
-    def call(self, job: Callable[[], T], progress: Callable[[], int] = int) -> T:
+    def call[T](self, job: Callable[[], T], progress: Callable[[], int] = int) -> T:
         """Raises Retry once `progress` has stood still for the timeout, or the host has left."""
         seconds = self._config.timeout.total_seconds()
         seen, since = progress(), time.monotonic()

@@ -138,7 +138,7 @@ def _sync(produced: list[Any]) -> None:
     try:
         for path in (*files, *folders):
             sync(path)
-    except (FileNotFoundError, PermissionError):  # taken by a reader already, or closed to us
+    except FileNotFoundError, PermissionError:  # taken by a reader already, or closed to us
         os.sync()
     except OSError as error:
         raise Retry(f"the files cannot be synced: {error.strerror}") from None

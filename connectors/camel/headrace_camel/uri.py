@@ -23,7 +23,7 @@ class Uri:
     """By name in lower case and without hyphens, since Camel is as lenient."""
 
     @classmethod
-    def parse(cls, text: str) -> "Uri":
+    def parse(cls, text: str) -> Uri:
         if not (found := _SCHEME.fullmatch(text := text.strip())):
             raise ValueError("is not an endpoint URI, such as file:inbox or jms:queue:orders")
         options = {

@@ -122,7 +122,7 @@ class CassandraConfig(TableOptions, DestinationConfig):
             yield "nodes", "each must be host or host:port, with an IPv6 address in brackets"
         try:
             _ = self.zone
-        except (ValueError, LookupError, OSError):
+        except ValueError, LookupError, OSError:
             yield "timeZone", f'"{self.time_zone}" is not a zone such as UTC or Europe/Paris'
         login = {"auth.basic.username": self.username, "auth.basic.password": self.password}
         for name, given in login.items():

@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, cast
 
 from headrace import Batch, Operation, Reject, Rows, Template
 from headrace.changes import BadRecord, is_full_image, resolve_keys
@@ -20,7 +20,7 @@ from headrace_cassandra.times import parse_ttl
 
 RAW_KEY = "_key"
 
-Columns: TypeAlias = dict[str, Sequence[Any]]
+type Columns = dict[str, Sequence[Any]]
 
 # What the server adds to the bytes of a query when it measures a batch against its thresholds.
 _ROW_BYTES, _CELL_BYTES, _ITEM_BYTES = 16, 16, 40

@@ -8,7 +8,7 @@ from headrace import Problems, setting
 from headrace.cdc import ChangeConfig
 from headrace.jvm import JvmConfig, Libraries
 
-_BILL = "io.debezium:debezium-bom:3.7.1.Final"
+_BILL = "io.debezium:debezium-bom:3.8.0.Final"
 _ALWAYS = (
     "io.debezium:debezium-embedded",
     "io.debezium:debezium-storage-file",

@@ -27,7 +27,7 @@ class History:
     def clear(self) -> None:
         replace_file(self._path, b"")
 
-    def adopt(self, other: "History") -> None:
+    def adopt(self, other: History) -> None:
         replace_file(self._path, other._read())
         other._path.unlink()
 

@@ -95,7 +95,7 @@ def _json(text: str) -> Any:
 def _date(days: int) -> date | str:
     try:
         return date.fromordinal(_EPOCH.toordinal() + days)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         text = str(java("java.time.LocalDate").ofEpochDay(days))
         return _INFINITE_DATES.get(text[1:], text)
 

@@ -5,7 +5,7 @@ import ssl
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import grpc
 
@@ -18,8 +18,7 @@ from headrace_etcd.pb.etcdserverpb import headrace_etcd_pb2 as pb
 
 log = logging.getLogger("headrace")
 
-T = TypeVar("T")
-Metadata: TypeAlias = tuple[tuple[str, str], ...]
+type Metadata = tuple[tuple[str, str], ...]
 
 CALL_SECONDS = 30
 """Well over the 7 s after which a server gives up a write by itself."""
@@ -41,7 +40,7 @@ _OPTIONS = [
 ]
 
 
-def connect(config: ServerConfig) -> "Server":
+def connect(config: ServerConfig) -> Server:
     """The first member that answers for a quorum."""
     outages = []
     for address in config.addresses:
@@ -94,7 +93,7 @@ class Server:
 
     def watch(
         self, requests: Iterator[pb.WatchRequest], metadata: Metadata, seconds: float | None = None
-    ) -> "grpc._CallIterator[bytes]":
+    ) -> grpc._CallIterator[bytes]:
         """The responses come unparsed, and errors as gRPC's."""
         method: grpc.StreamStreamMultiCallable[pb.WatchRequest, bytes]
         method = self._channel.stream_stream(
@@ -102,7 +101,7 @@ class Server:
         )
         return method(requests, seconds, metadata)
 
-    def with_token(self, attempt: Callable[[Metadata], T]) -> T:
+    def with_token[T](self, attempt: Callable[[Metadata], T]) -> T:
         """Repeats an attempt that raises StaleToken, with a new token."""
         for _ in range(_LOGINS):
             metadata = self._metadata

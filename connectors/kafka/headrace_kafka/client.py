@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-ClientT = TypeVar("ClientT")
 
 REQUEST_SECONDS = 10.0
 
@@ -87,7 +86,7 @@ def _judge(kind: type[Consumer | Producer], name: str, text: str) -> str | None:
     return None
 
 
-def _token_source(grant: Grant) -> "TokenSource":
+def _token_source(grant: Grant) -> TokenSource:
     from headrace.http.tokens import TokenSource  # slow to import, and seldom needed
 
     return TokenSource(grant)
@@ -103,7 +102,7 @@ class Watch:
         self._refusal: str | None = None
         self._broken: str | None = None
 
-    def create(
+    def create[ClientT](
         self, kind: Callable[[dict[str, Any]], ClientT], properties: Mapping[str, Any]
     ) -> ClientT:
         hooks = {"error_cb": self._note, "logger": logging.getLogger("librdkafka")}

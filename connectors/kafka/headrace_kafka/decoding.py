@@ -83,7 +83,7 @@ def _headers(messages: list[Message], problems: dict[int, str]) -> dict[str, Seq
     while len(found) < len(messages):
         try:
             found += map(Message.headers, messages[len(found) :])
-        except (UnicodeDecodeError, SystemError):
+        except UnicodeDecodeError, SystemError:
             problems[len(found)] = "a header's name is not UTF-8 text"
             found.append(None)
     return headers.to_columns(found) if any(found) else {}

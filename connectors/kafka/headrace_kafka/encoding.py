@@ -21,7 +21,7 @@ class Messages(NamedTuple):
     timestamps: Sequence[int]
     """In milliseconds; 0 is now."""
 
-    def select(self, indexes: Sequence[int]) -> "Messages":
+    def select(self, indexes: Sequence[int]) -> Messages:
         return Messages._make(select(column, indexes) for column in self)
 
 

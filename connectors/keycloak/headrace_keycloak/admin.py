@@ -106,7 +106,7 @@ def _complaint(response: Response) -> str:
     try:
         answer = response.json()
         return "; ".join(map(_wording, answer.get("errors") or [answer]))
-    except (Fatal, AttributeError, TypeError):
+    except Fatal, AttributeError, TypeError:
         return f"status {response.status}"
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from headrace import Operation, Record
 from headrace.changes import BadRecord, is_full_image, resolve_keys
@@ -10,8 +10,6 @@ from headrace.record import Data, Fields
 from headrace.values import convert
 from headrace_keycloak.config import KeycloakConfig
 from headrace_keycloak.rules import Rules
-
-T = TypeVar("T")
 
 BUILT_IN = ("email", "firstName", "lastName")
 """Attributes of the profile that have a field of their own in the API."""
@@ -142,7 +140,7 @@ def _require_email_as_name(wish: Wish) -> None:
         raise BadRecord(f'field "email" is the username in this realm, but differs; {advice}')
 
 
-def _converted(name: str, converter: Callable[[Any], T], value: Any) -> T:
+def _converted[T](name: str, converter: Callable[[Any], T], value: Any) -> T:
     try:
         return converter(value)
     except ValueError as error:

@@ -2,13 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal
 
 from headrace import Config, DestinationConfig, Problems, Secret, Template, setting
 from headrace.cdc import ChangeConfig
 from headrace.template import BY_COLLECTION
 
-Timestamps: TypeAlias = Literal["exact", "date", "text"]
+type Timestamps = Literal["exact", "date", "text"]
 
 EVERY = "*"
 NAME_RULE = 'a name has no "$", does not begin with "system.", and has dots only between words'

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator
-from typing import Any, TypeAlias
+from typing import Any
 
 import pymongo
 from pymongo import errors
@@ -14,8 +14,8 @@ from headrace.record import Fields
 from headrace_mongo.config import ServerConfig
 from headrace_mongo.values.raw import OPTIONS
 
-Client: TypeAlias = pymongo.MongoClient[Fields]
-Database: TypeAlias = _Database[Fields]
+type Client = pymongo.MongoClient[Fields]
+type Database = _Database[Fields]
 
 SILENCE_SECONDS = 60
 
@@ -61,7 +61,7 @@ def new_client(
     options |= {name: value for name, value in given.items() if value}
     try:
         return pymongo.MongoClient(config.uri, **options | fixed)
-    except (errors.InvalidURI, ValueError):  # the message may quote a part of the password
+    except errors.InvalidURI, ValueError:  # the message may quote a part of the password
         advice = "such as mongodb://user:password@host:27017, with its signs percent-encoded"
         raise ConfigError({"uri": f"is not a connection string {advice}"}) from None
     except OSError as error:

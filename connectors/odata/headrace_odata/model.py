@@ -16,7 +16,7 @@ def read_model(document: bytes, segments: Sequence[str]) -> Model:
     """Follows a path through entity sets, casts and navigation properties. Raises ValueError."""
     try:
         root = ElementTree.fromstring(document)
-    except (ElementTree.ParseError, LookupError):
+    except ElementTree.ParseError, LookupError:
         raise ValueError("it is not XML") from None
     schemas = _Schemas(root)
     type_name = schemas.type_of_set(segments[0])

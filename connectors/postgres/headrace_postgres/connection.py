@@ -4,15 +4,13 @@ import contextlib
 import re
 import time
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from headrace import ConfigError, Fatal, Retry
-
-T = TypeVar("T")
 
 _UNLESS_GIVEN = {
     "application_name": "headrace",
@@ -40,10 +38,10 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
 
     patience: float
 
-    def wait(self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
+    def wait[T](self, gen: PQGen[T], *arguments: Any, **options: Any) -> T:
         return super().wait(self._with_deadline(gen), *arguments, **options)
 
-    def _with_deadline(self, steps: PQGen[T]) -> PQGen[T]:
+    def _with_deadline[T](self, steps: PQGen[T]) -> PQGen[T]:
         deadline = time.monotonic() + self.patience
         try:
             awaited = next(steps)
@@ -69,7 +67,7 @@ def _is_well_formed(url: str) -> bool:
         options = conninfo_to_dict(url)
         hosts = str(options.get("host", "")).split(",")
         names = [host.encode("idna") for host in hosts if not host.startswith(("/", "@"))]
-    except (psycopg.Error, UnicodeError):
+    except psycopg.Error, UnicodeError:
         return False
     ports = str(options.get("port", ""))
     return b"@" not in b"".join(names) and bool(re.fullmatch(r"[\d, ]*", ports))

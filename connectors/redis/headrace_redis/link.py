@@ -9,7 +9,7 @@ import re
 import socket
 import ssl
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import hiredis
 import redis
@@ -20,7 +20,7 @@ from headrace.http.tls import tls_context
 from headrace_redis.address import Address
 from headrace_redis.config import ServerConfig
 
-Command: TypeAlias = tuple[str | bytes | int, ...]
+type Command = tuple[str | bytes | int, ...]
 
 _SENTINEL_SECONDS = 3.0
 _PER_SEND = 500
@@ -180,7 +180,7 @@ class Link:
         except (redis.ConnectionError, redis.TimeoutError, OSError) as error:
             kind = Fatal if _TLS_REFUSAL.search(str(error)) else Retry
             raise kind(f"{self.name}: {error}") from None
-        except (redis.InvalidResponse, hiredis.ProtocolError):
+        except redis.InvalidResponse, hiredis.ProtocolError:
             raise Fatal(f"{self.name} does not speak Redis's protocol") from None
         except redis.RedisError as error:
             raise Refusal(str(error)).error() from None

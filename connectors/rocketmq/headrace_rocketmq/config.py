@@ -163,7 +163,7 @@ class RocketSourceConfig(FailureConfig, Connection):
         try:
             if self.start_ms is not None and self.start != "timestamp":
                 yield name, 'needs "consumer.offset.reset.to" to be timestamp'
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             yield name, "must be like 2027-01-02T03:04:05Z, 1798859045000 or 20270102030405"
 
 

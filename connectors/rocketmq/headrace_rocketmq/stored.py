@@ -3,7 +3,6 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 # Size, magic number, offset, flags and time of birth.
 _HEAD = struct.Struct(">ii12xq8xiq")
@@ -14,7 +13,7 @@ _COMPRESSED, _SENDER_V6, _BROKER_V6, _NESTED = 0x1, 0x10, 0x20, 0x80
 _V6_EXTRA = 12
 MOST_BYTES = 2**22
 
-Inflate: TypeAlias = Callable[[bytes, int], bytes]
+type Inflate = Callable[[bytes, int], bytes]
 """Takes a body and its flags. Raises ValueError."""
 
 
@@ -41,7 +40,7 @@ class Run:
         self.next = following
         try:
             self._add(data, inflate)
-        except (struct.error, IndexError):
+        except struct.error, IndexError:
             raise ValueError("it ends within a message") from None
 
     def _add(self, data: bytes, inflate: Inflate) -> None:

@@ -22,7 +22,7 @@ class _Survivors(NamedTuple):
     indexes: Sequence[int]
     """Where each is in the source's message."""
 
-    def select(self, indexes: Sequence[int]) -> "_Survivors":
+    def select(self, indexes: Sequence[int]) -> _Survivors:
         return _Survivors(self.records.select(indexes), select(self.indexes, indexes))
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import TypeVar
 
 from headrace.client import Role
 from headrace_host.errors import InvalidPipeline
@@ -11,8 +10,6 @@ from headrace_host.pipelines.model import ConnectorSpec, DeadLetterSpec, Pipelin
 from headrace_host.pipelines.nodes import Node
 from headrace_host.pipelines.processors import FIELDS, build_step
 from headrace_host.processors import Step
-
-T = TypeVar("T")
 
 DEAD_LETTER_ID = "dead-letter-queue"
 
@@ -69,7 +66,7 @@ def parse_pipeline(member: Member) -> PipelineSpec:
     )
 
 
-def _all_or_every_problem(steps: Iterable[Callable[[], T]]) -> list[T]:
+def _all_or_every_problem[T](steps: Iterable[Callable[[], T]]) -> list[T]:
     results = []
     problems: list[str] = []
     for step in steps:

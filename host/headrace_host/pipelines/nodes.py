@@ -3,15 +3,13 @@
 import os
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 import yaml
 
 from headrace.suggest import did_you_mean
 from headrace_host.errors import InvalidPipeline
 from headrace_host.pipelines.variables import expand
-
-ChoiceT = TypeVar("ChoiceT", bound=str)
 
 _NULL = "tag:yaml.org,2002:null"
 _MERGE = "tag:yaml.org,2002:merge"
@@ -26,7 +24,7 @@ class Node:
     origin: str
 
     @classmethod
-    def at(cls, value: yaml.Node, name: str, place: yaml.Node) -> "Node":
+    def at(cls, value: yaml.Node, name: str, place: yaml.Node) -> Node:
         return cls(value, name, f"{place.start_mark.name}:{place.start_mark.line + 1}")
 
     @property
@@ -62,7 +60,7 @@ class Node:
             self.fail(f"{self.name}: {error}")
         return text
 
-    def choice(self, choices: Sequence[ChoiceT]) -> ChoiceT:
+    def choice[ChoiceT: str](self, choices: Sequence[ChoiceT]) -> ChoiceT:
         text = self.text()
         if text.strip().lower() not in choices:
             self.fail(f'{self.name} must be {" or ".join(choices)}, not "{text}"')
@@ -74,17 +72,17 @@ class Node:
             self.fail(f'{self.name} must be a whole number from 0 up, not "{text}"')
         return int(text)
 
-    def items(self, name: str) -> list["Node"]:
+    def items(self, name: str) -> list[Node]:
         return [Node.at(item, name, item) for item in self.value.value]
 
-    def entries(self) -> dict[str, "Node"]:
+    def entries(self) -> dict[str, Node]:
         if self.is_null:
             return {}
         if not isinstance(self.value, yaml.MappingNode):
             self.fail(f"{self.name} must be made of `name: value` lines")
         return _entries(self.value, set())
 
-    def fields(self, known: Collection[str], required: Collection[str] = ()) -> dict[str, "Node"]:
+    def fields(self, known: Collection[str], required: Collection[str] = ()) -> dict[str, Node]:
         """Entries with known names. Those that start with `x-` are the user's own, for anchors."""
         fields = self.entries()
         problems = [

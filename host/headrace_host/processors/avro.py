@@ -23,7 +23,7 @@ class _Avro(Converter):
     registry: Registry | None = setting("The registry.", name="schemaRegistry", default=None)
 
     @cached_property
-    def _avro(self) -> "FramedAvro":
+    def _avro(self) -> FramedAvro:
         from headrace.formats.framed_avro import FramedAvro  # slow to import
 
         assert self.registry

@@ -23,15 +23,15 @@ class Outcome(NamedTuple):
     rejections: Mapping[int, str]
 
     @classmethod
-    def whole(cls, records: Batch) -> "Outcome":
+    def whole(cls, records: Batch) -> Outcome:
         return cls(records, range(len(records)), {})
 
     @classmethod
-    def empty(cls, rejections: Mapping[int, str]) -> "Outcome":
+    def empty(cls, rejections: Mapping[int, str]) -> Outcome:
         return cls(Batch.of([]), [], rejections)
 
     @classmethod
-    def merge(cls, parts: Sequence["Outcome"]) -> "Outcome":
+    def merge(cls, parts: Sequence[Outcome]) -> Outcome:
         """The outcome for a batch, from those for its parts."""
         rejections = {index: why for part in parts for index, why in part.rejections.items()}
         kept = [(part.indexes, part.records) for part in parts if part.indexes]
@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
         indexes = sorted([index for own, _ in kept for index in own]) if kept[1:] else kept[0][0]
         return cls(Batch.interleave(kept), indexes, rejections)
 
-    def within(self, indexes: Sequence[int]) -> "Outcome":
+    def within(self, indexes: Sequence[int]) -> Outcome:
         """The same in terms of a larger batch, in which the input had these indexes."""
         if indexes == range(len(indexes)):
             return self

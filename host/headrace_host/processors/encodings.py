@@ -40,7 +40,7 @@ class JsonDecode(Converter):
             return values
         try:
             decoded = from_json_each(values)
-        except (TypeError, ValueError):  # not all are JSON text
+        except TypeError, ValueError:  # not all are JSON text
             return super().convert_column(values)
         if self.reference.is_whole_data and set(map(type, decoded)) == {dict}:
             return Rows.if_alike(decoded)

@@ -37,7 +37,7 @@ class Reference:
     path: tuple[str, ...]
 
     @classmethod
-    def parse(cls, text: str, parts: Sequence[str]) -> "Reference":
+    def parse(cls, text: str, parts: Sequence[str]) -> Reference:
         """`parts` are the beginnings that are allowed. Raises ValueError."""
         names = tuple("".join(groups) for groups in _NAME.findall(text))
         if _NAME.sub("", text):
@@ -48,7 +48,7 @@ class Reference:
                 return cls(text, _COLUMNS[part], names[depth:])._checked()
         raise ValueError(f"must start with one of {', '.join(parts)}")
 
-    def _checked(self) -> "Reference":
+    def _checked(self) -> Reference:
         if self.column == "operations" and self.path:
             raise ValueError("looks for a field in the operation")
         if self.column == "metadata" and len(self.path) != 1:
@@ -61,7 +61,7 @@ class Reference:
     def is_whole_data(self) -> bool:
         return not self.path and self.column != "operations"
 
-    def sibling(self, name: str) -> "Reference":
+    def sibling(self, name: str) -> Reference:
         return Reference(name, self.column, (*self.path[:-1], name))._checked()
 
     def get(self, batch: Batch) -> Sequence[Any]:

@@ -1,14 +1,12 @@
 """Maps a function over columns, and turns its failures into rejections."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from headrace import Reject
 
-T = TypeVar("T")
 
-
-def each(subject: str, function: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
+def each[T](subject: str, function: Callable[..., T], *columns: Sequence[Any]) -> list[T]:
     """Raises Reject for every record that gave a ValueError, whose words follow the subject."""
     results: list[Any] = []
     reasons = {}

@@ -1,11 +1,11 @@
 """What a stream of changes can yield or raise."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from headrace.batch import Batch
 from headrace.errors import Fatal, Retry
 
-Start: TypeAlias = Literal["OLDEST", "NEWEST"]
+type Start = Literal["OLDEST", "NEWEST"]
 
 
 class Quiet(NamedTuple):
@@ -34,7 +34,7 @@ class Terminate(NamedTuple):
         return Fatal(f"{self.what}; {advice}")
 
 
-Event: TypeAlias = Batch | Quiet | Progress | Terminate
+type Event = Batch | Quiet | Progress | Terminate
 """In a batch, each record's position is its token."""
 
 

@@ -7,7 +7,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar, final
+from typing import final
 
 from headrace.batch import Batch
 from headrace.cdc import copies
@@ -23,12 +23,11 @@ from headrace.source import Source
 
 log = logging.getLogger("headrace")
 
-ConfigT = TypeVar("ConfigT", bound=ChangeConfig)
 
 _AFRESH = 'to start afresh, give the connector a new id, or run it once with "ignoreResume"'
 
 
-class ChangeSource(Source[ConfigT]):
+class ChangeSource[ConfigT: ChangeConfig](Source[ConfigT]):
     """A connector supplies `connect`, `begin` and `stream`, and maybe a `snapshot`.
 
     A token is the system's own mark of a moment in its history. Any method may raise Retry, and
@@ -80,7 +79,7 @@ class ChangeSource(Source[ConfigT]):
 
     _place: Place | None = None
     """After the last record or checkpoint that was handed out. It outlasts a reconnect."""
-    _steps: Generator[Batch | None, None, None] | None = None
+    _steps: Generator[Batch | None] | None = None
     _screen: Screen | None = None
     _ignores_position = False
     _failures = 0
@@ -168,7 +167,7 @@ class ChangeSource(Source[ConfigT]):
         Bookmark(self.context).save(self._stored, place.position)
         return place
 
-    def _run(self) -> Generator[Batch | None, None, None]:
+    def _run(self) -> Generator[Batch | None]:
         """Yields records, or None wherever `read` may return without any."""
         assert self._screen
         while True:

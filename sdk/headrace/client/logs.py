@@ -14,7 +14,7 @@ def relay(line: bytes, log: logging.Logger) -> str | None:
     """Logs one line of a plugin's output. Returns it if it was plain text and not a log entry."""
     try:
         entry = msgspec.json.decode(line, type=dict[str, object])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         entry = {}
     if "@message" in entry or "@level" in entry:
         level = LEVELS.get(str(entry.get("@level")), logging.INFO)

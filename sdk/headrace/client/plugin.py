@@ -5,7 +5,7 @@ import logging
 import queue
 import threading
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import grpc
 from google.protobuf.message_factory import GetMessageClass
@@ -22,7 +22,7 @@ from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_ERROR_CODES, A
 from headrace.wire.pb.plugin.plugin_pb2 import StdioData
 from headrace.wire.schemas import Schemas
 
-Role: TypeAlias = Literal["source", "destination"]
+type Role = Literal["source", "destination"]
 
 _CALL_SECONDS = 60.0
 _TEARDOWN_SECONDS = 15.0
@@ -107,7 +107,7 @@ class Plugin:
         fields = {"position": position} if self.role == "source" else {}
         self._call(self._service, "Open", None, **fields)
 
-    def run(self) -> "RunStream":
+    def run(self) -> RunStream:
         return RunStream(self, self._channel.stream_stream(f"/{self._service}/Run"))
 
     def stop_source(self, timeout: float = _CALL_SECONDS) -> bytes:

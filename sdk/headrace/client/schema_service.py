@@ -36,7 +36,7 @@ def serve_schemas(schemas: Schemas, target: str) -> grpc.Server:
 
 def _handler(
     find: Callable[[Any], Schema | None], request_class: Any, response_class: Any
-) -> "grpc.RpcMethodHandler[Any, Any]":
+) -> grpc.RpcMethodHandler[Any, Any]:
     def answer(request: Any, context: grpc.ServicerContext) -> bytes:
         try:
             schema = find(request)

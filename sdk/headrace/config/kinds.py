@@ -6,7 +6,7 @@ import types
 from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Any, Literal, NamedTuple, TypeAliasType, Union, get_args, get_origin
 
 from headrace.config.durations import format_duration, parse_duration
 from headrace.secrets import Secret
@@ -23,8 +23,10 @@ class Kind(NamedTuple):
 
 
 def kind_of(annotation: Any) -> Kind:
+    if isinstance(annotation, TypeAliasType):
+        return kind_of(annotation.__value__)
     origin, arguments = get_origin(annotation), get_args(annotation)
-    if origin in (Union, types.UnionType) and arguments[1:] == (types.NoneType,):
+    if origin is Union and arguments[1:] == (types.NoneType,):
         return kind_of(arguments[0])
     if origin is Literal:
         return Kind("string", lambda text: _parse_choice(text, arguments), arguments)

@@ -11,7 +11,6 @@ from typing import (
     Any,
     ClassVar,
     Self,
-    TypeAlias,
     dataclass_transform,
     get_args,
     get_origin,
@@ -23,7 +22,7 @@ from headrace.errors import ConfigError
 from headrace.secrets import Secret
 from headrace.suggest import did_you_mean
 
-Problems: TypeAlias = Iterator[tuple[str, str]]
+type Problems = Iterator[tuple[str, str]]
 """Pairs of a setting's name and what is wrong with it."""
 
 
@@ -66,7 +65,7 @@ class Setting:
     secret_keys: str | None
     default: Any
     wildcard: bool
-    kind: "Kind | type[Config]"
+    kind: Kind | type[Config]
 
     @property
     def required(self) -> bool:

@@ -7,15 +7,14 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property, partial
 from types import NoneType
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 from uuid import UUID
 
 import fastavro
 
 from headrace.values import as_fields, convert
 
-T = TypeVar("T")
-Conformer: TypeAlias = Callable[[Any], Any]
+type Conformer = Callable[[Any], Any]
 """Gives a value as fastavro wants it. By itself, fastavro writes 1.7 to an int as 1."""
 
 _UNITS = {"millis": timedelta(milliseconds=1), "micros": timedelta(microseconds=1)}
@@ -253,7 +252,7 @@ def _not_null(value: Any) -> Any:
     return _check(value, value is not None, "is null")
 
 
-def _check(value: T, condition: bool, problem: str) -> T:
+def _check[T](value: T, condition: bool, problem: str) -> T:
     if not condition:
         raise ValueError(problem)
     return value

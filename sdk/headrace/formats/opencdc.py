@@ -89,5 +89,5 @@ def _data(fields: Fields, name: str) -> Data:
         return value
     try:
         return base64.b64decode(value, validate=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(f'"{name}" is not base64 text, an object or null') from None

@@ -134,7 +134,7 @@ class Realm(Config):
         try:
             adapter = json.loads(self.adapter or "{}")
             credentials = dict(adapter.get("credentials", {}))
-        except (ValueError, TypeError, AttributeError, RecursionError):
+        except ValueError, TypeError, AttributeError, RecursionError:
             yield "config", "must be a JSON object, such as Keycloak exports for a client"
             return
         for key in filter(adapter.get, _ADAPTER_TRANSPORT):

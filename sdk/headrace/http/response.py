@@ -91,5 +91,5 @@ class Response:
 def _moment(text: str) -> float | None:
     try:
         return mktime_tz(parts) if (parts := parsedate_tz(text)) else None
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

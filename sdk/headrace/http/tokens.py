@@ -150,6 +150,6 @@ def _fields(response: Response) -> dict[str, Any]:
 def _lifetime(expires_in: Any) -> float:
     try:
         seconds = float(expires_in)  # some servers send text
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return _ASSUMED_LIFETIME
     return seconds if 0 < seconds < math.inf else _ASSUMED_LIFETIME

@@ -6,11 +6,11 @@ A call from Python to Java costs microseconds, so a batch crosses as a few array
 import secrets
 from collections.abc import Callable
 from functools import cache, reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 from headrace.jvm.machine import java
 
-Step: TypeAlias = Any
+type Step = Any
 """A `java.lang.invoke.MethodHandle`."""
 
 # No data can be made to hold these, since they are never shown.

@@ -19,15 +19,17 @@ from headrace.jvm import logs
 from headrace.jvm.config import JvmConfig
 from headrace.jvm.maven import Libraries
 
-_OLDEST_JAVA = 17
-_INSTALL = f"install Java {_OLDEST_JAVA} or later (default-jre-headless), or set JAVA_HOME"
+_OLDEST_JAVA = 25
+_INSTALL = f"install Java {_OLDEST_JAVA} or later, or set JAVA_HOME"
 _ADD_JAR = 'name its library in "jvm.dependencies", or add the jar to the folder "jvm.jars"'
 _OPTIONS = [
     "-Xmx1g",
     "-XX:+UseParallelGC",
     "-XX:+ExitOnOutOfMemoryError",  # the host restarts a crash, but cannot see a dead thread
     "-XX:-UsePerfData",  # its file would outlast the process
-    "-Dfile.encoding=UTF-8",
+    "-XX:+UseCompactObjectHeaders",
+    "--enable-native-access=ALL-UNNAMED",  # for JPype itself
+    "--sun-misc-unsafe-memory-access=allow",  # or Netty and others would each cause a warning
     "-Djava.awt.headless=true",
 ]
 _OUR_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)

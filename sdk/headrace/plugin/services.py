@@ -72,7 +72,7 @@ def _missing(reason: str) -> dict[str, Callable[..., Any]]:
 
 def _handler(
     service: str, name: str, method: Callable[..., Any]
-) -> "grpc.RpcMethodHandler[Any, Any]":
+) -> grpc.RpcMethodHandler[Any, Any]:
     descriptor = METHODS[service][name]
     response_class = GetMessageClass(descriptor.output_type)
 

@@ -7,7 +7,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import grpc
@@ -23,7 +23,6 @@ from headrace.wire.run import Form
 
 log = logging.getLogger("headrace")
 
-ComponentT = TypeVar("ComponentT", bound=Component[Any])
 
 _OUTBOX_BYTES = 3 * 2**19
 _TEARDOWN_SECONDS = 10
@@ -35,7 +34,7 @@ class Interrupted(Exception):
     """The host has ended the call that this work was for."""
 
 
-class Session(ABC, Generic[ComponentT]):
+class Session[ComponentT: Component[Any]](ABC):
     """Public methods answer the host, on gRPC's threads. The connector runs only on the worker."""
 
     def __init__(
@@ -218,7 +217,7 @@ class Session(ABC, Generic[ComponentT]):
             self._requests_ended = True
             self._worker.notify()
 
-    def _prepare(self, message: bytes) -> None:
+    def _prepare(self, message: bytes) -> None:  # noqa: B027
         """Sees each request as it arrives, before the condition is held."""
 
     def _has_room(self) -> bool:

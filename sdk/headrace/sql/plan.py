@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from itertools import chain, groupby, repeat
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 from headrace.changes import Change, fold
 from headrace.columns import Rows, group_indexes
@@ -12,7 +12,7 @@ from headrace.record import Fields
 from headrace.sql.shapes import Irregular, Run
 from headrace.sql.table import Table
 
-_Key: TypeAlias = tuple[Any, ...]
+type _Key = tuple[Any, ...]
 """A row's table, and then its key."""
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from headrace.batch import Batch
 from headrace.changes import is_full_image
 from headrace.record import Operation
 from headrace.sql.table import Table
 
-Columns: TypeAlias = dict[str, Sequence[Any]]
+type Columns = dict[str, Sequence[Any]]
 
 
 class Irregular(Exception):
@@ -31,7 +31,7 @@ class Run(NamedTuple):
     def keys(self) -> Iterator[tuple[Any, ...]]:
         return zip(*(self.columns[column] for column in self.key_columns), strict=True)
 
-    def part(self, start: int, stop: int) -> "Run":
+    def part(self, start: int, stop: int) -> Run:
         columns = {column: values[start:stop] for column, values in self.columns.items()}
         return Run(self.table, self.key_columns, columns, self.deletes)
 

@@ -3,19 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from headrace.changes import BadRecord
 from headrace.columns import group_indexes, is_uniform
-
-ColumnT = TypeVar("ColumnT")
-T = TypeVar("T", bound=Hashable)
 
 NO_COLLECTION = 'the record has no collection to name its table; set "table"'
 
 
 @dataclass(eq=False)
-class Table(ABC, Generic[ColumnT]):
+class Table[ColumnT](ABC):
     name: str
     columns: dict[str, ColumnT]
     generated: set[str]
@@ -48,7 +45,7 @@ class Table(ABC, Generic[ColumnT]):
         return [name for name in self.columns if name not in kept]
 
 
-def route(
+def route[T: Hashable](
     tables: Sequence[T], identity: Callable[[T], Hashable] | None = None
 ) -> list[tuple[T, Sequence[int]]]:
     """Each table, with the indexes of its records. Those of one `identity` are one table."""

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Sequence
 from itertools import repeat
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 from headrace.batch import Batch
 from headrace.columns import Rows
@@ -17,7 +17,7 @@ from headrace.template.parser import Body, Call, Expression, Field, If, Literal
 from headrace.template.values import JSON_ERRORS, as_bytes, record_json_lines
 from headrace.values import to_json_lines
 
-ColumnRenderer: TypeAlias = Callable[[Batch], list[bytes] | None]
+type ColumnRenderer = Callable[[Batch], list[bytes] | None]
 
 _COLUMNS: dict[tuple[str, ...], Callable[[Batch], Sequence[Data]]] = {
     ("Key",): attrgetter("keys"),

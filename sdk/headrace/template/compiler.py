@@ -1,7 +1,7 @@
 """Turns a template's tree into closures, checking all that can be checked without a record."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from headrace.record import Record
 from headrace.template.errors import Span, Unfit, counted, suggest
@@ -11,8 +11,8 @@ from headrace.template.parser import Body, Call, Expression, Field, If, Literal,
 from headrace.template.printf import compile_format
 from headrace.template.values import MISSING, OPERATION_NAMES, as_text, fields_of, present
 
-Evaluator: TypeAlias = Callable[[Record], Any]
-Renderer: TypeAlias = Callable[[Record], bytes]
+type Evaluator = Callable[[Record], Any]
+type Renderer = Callable[[Record], bytes]
 
 _STOPS_AT = {"and": False, "or": True}
 

@@ -30,7 +30,7 @@ class Span(Struct, frozen=True):
     def text(self) -> str:
         return self.template[self.start : self.end]
 
-    def through(self, last: "Span") -> "Span":
+    def through(self, last: Span) -> Span:
         return Span(self.template, self.start, last.end)
 
     def error(self, problem: str | Unfit) -> TemplateError:

@@ -5,7 +5,7 @@ import operator
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from msgspec import Struct
 
@@ -26,7 +26,7 @@ from headrace.template.values import (
 )
 from headrace.values import from_json
 
-Converter: TypeAlias = Callable[[Any], Any]
+type Converter = Callable[[Any], Any]
 
 # Python's idea of white space also has four separator characters, which data may well end with.
 _WHITE_SPACE = (

@@ -30,7 +30,7 @@ def _unescape(found: re.Match[bytes]) -> bytes:
             return bytes([int(escape[1:], 16)])
         if len(escape) == 3:
             return bytes([int(escape, 8)])
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise Unfit("has a backslash that starts no valid escape")
 
@@ -43,7 +43,7 @@ def read_number(source: str) -> int | float | Decimal:
         if re.fullmatch(r"[+-]?(0[box]\w+|[0-9_]+)", source, re.IGNORECASE):
             return int(source, 0)
         number: int | float | Decimal = from_json(str(Decimal(source)))
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         raise Unfit("is not a valid number") from None
     return number
 

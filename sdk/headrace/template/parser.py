@@ -1,6 +1,6 @@
 """Turns a template into a tree. A pipeline becomes nested calls: `a | f b` is `f b a`."""
 
-from typing import Any, Final, TypeAlias
+from typing import Any, Final
 
 from msgspec import Struct
 
@@ -26,24 +26,24 @@ class Field(Struct, frozen=True):
     """A path from the record, or from the value of `base`."""
 
     path: tuple[str, ...]
-    base: "Expression | None"
+    base: Expression | None
     span: Span
 
 
 class Call(Struct, frozen=True):
     name: str
-    arguments: tuple["Expression", ...]
+    arguments: tuple[Expression, ...]
     name_span: Span
     span: Span
 
 
 class If(Struct, frozen=True):
-    branches: list[tuple["Expression", "Body"]]
-    otherwise: "Body"
+    branches: list[tuple[Expression, Body]]
+    otherwise: Body
 
 
-Expression: TypeAlias = Literal | Field | Call
-Body: TypeAlias = list[Expression | If]
+type Expression = Literal | Field | Call
+type Body = list[Expression | If]
 
 
 def parse(template: str) -> Body:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import repeat
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 from headrace.batch import Batch
 from headrace.columns import MetadataColumns, Rows
@@ -14,8 +14,6 @@ from headrace.template.compiler import Compiler
 from headrace.template.errors import TemplateError
 from headrace.template.parser import Call, Field, Literal, parse
 from headrace.template.values import as_bytes, as_utf8
-
-Output = TypeVar("Output", str, bytes)
 
 
 class Template:
@@ -85,7 +83,9 @@ class Template:
     def _by_column(self, batch: Batch) -> list[bytes] | None:
         return self._render_columns(batch) if self._render_columns else None
 
-    def _by_record(self, batch: Batch, render: Callable[[Record], Output]) -> list[Output]:
+    def _by_record[Output: (str, bytes)](
+        self, batch: Batch, render: Callable[[Record], Output]
+    ) -> list[Output]:
         with suppress(TemplateError):
             if self._reads.keys() <= {"metadata"}:
                 return batch.map_metadata(lambda metadata: render(Record(b"", metadata=metadata)))

@@ -1,7 +1,6 @@
 """What every destination must do."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeAlias
 
 from headrace.batch import Batch
 from headrace.record import Fields, Operation, Record
@@ -12,7 +11,7 @@ from headrace.testing.trial import Trial, expect_rows, promptly
 from headrace.values import to_json
 from headrace.wire import run
 
-DestinationTrial: TypeAlias = Trial[DestinationDriver]
+type DestinationTrial = Trial[DestinationDriver]
 
 
 def writes_before_it_acks(trial: DestinationTrial) -> None:

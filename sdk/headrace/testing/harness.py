@@ -9,7 +9,7 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import replace
-from typing import ClassVar, Self, TypeVar
+from typing import ClassVar, Self
 
 from headrace.batch import Batch
 from headrace.client import Plugin, PluginError, Role
@@ -20,15 +20,13 @@ from headrace.wire.avro import AvroReader
 from headrace.wire.pb.headrace.v1.extensions_pb2 import Announcement
 from headrace.wire.specification import EXTENSIONS
 
-T = TypeVar("T")
-
 PATIENCE_SECONDS = 30.0
 """How long anything that should happen may take."""
 _PAUSE = 0.05
 """The share of the patience after which a silent source is taken to have no more."""
 
 
-def eventually(probe: Callable[[], T], timeout: float = PATIENCE_SECONDS) -> T:
+def eventually[T](probe: Callable[[], T], timeout: float = PATIENCE_SECONDS) -> T:
     """Polls until the probe returns something true, and returns that."""
     deadline = time.monotonic() + timeout
     while not (result := probe()):
@@ -37,7 +35,7 @@ def eventually(probe: Callable[[], T], timeout: float = PATIENCE_SECONDS) -> T:
     return result
 
 
-def in_background(call: Callable[[], T]) -> Future[T]:
+def in_background[T](call: Callable[[], T]) -> Future[T]:
     pool = ThreadPoolExecutor(1)
     future = pool.submit(call)
     pool.shutdown(wait=False)

@@ -1,7 +1,6 @@
 """What every source must do."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeAlias
 
 from headrace.record import ERROR, Fields, Record
 from headrace.testing import samples
@@ -9,7 +8,7 @@ from headrace.testing.drivers import Replay, SourceDriver
 from headrace.testing.harness import RunningSource
 from headrace.testing.trial import Trial, expect_rows, expect_unique_positions, promptly
 
-SourceTrial: TypeAlias = Trial[SourceDriver]
+type SourceTrial = Trial[SourceDriver]
 
 _QUIET_SECONDS = 0.2
 

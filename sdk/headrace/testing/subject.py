@@ -51,7 +51,7 @@ class Subject:
         with tempfile.TemporaryDirectory(prefix="headrace-test-") as folder:
             check.run(self._driver_class(role)(self, Path(folder), check.packed))
 
-    def _driver_class(self, role: Role) -> type["_Driver"]:
+    def _driver_class(self, role: Role) -> type[_Driver]:
         bases: dict[Role, tuple[type[Driver], ...]]
         if self.round_trip:
             bases = {"source": (_FedSource,), "destination": (_ReadDestination,)}

@@ -4,7 +4,7 @@ import contextlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from headrace.client import Plugin, Role
 from headrace.record import Fields, Record
@@ -12,14 +12,11 @@ from headrace.testing.drivers import Driver
 from headrace.testing.harness import Running, RunningDestination, RunningSource
 from headrace.values import to_text
 
-DriverT = TypeVar("DriverT", bound=Driver)
-RunningT = TypeVar("RunningT", bound=Running)
-
 _STOP_SECONDS = 10
 
 
 @dataclass
-class Trial(Generic[DriverT]):
+class Trial[DriverT: Driver]:
     """Every process that it starts is ended when the check is over."""
 
     driver: DriverT
@@ -39,7 +36,7 @@ class Trial(Generic[DriverT]):
     def destination(self) -> RunningDestination:
         return self._running(RunningDestination).start()
 
-    def _running(self, kind: type[RunningT]) -> RunningT:
+    def _running[RunningT: Running](self, kind: type[RunningT]) -> RunningT:
         driver = self.driver
         running = kind(driver.command, driver.settings, self.packed, driver.patience)
         self.cleanup.push(running)

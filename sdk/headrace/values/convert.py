@@ -67,7 +67,7 @@ def to_bytes(value: Any) -> bytes:
         return value
     try:
         return base64.b64decode(value, validate=True)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("is neither bytes nor base64 text") from None
 
 

@@ -70,7 +70,7 @@ def from_json_each(texts: Sequence[bytes]) -> list[Any]:
     """Raises ValueError if any is malformed."""
     try:
         return list(map(_decoder.decode, texts))
-    except (RecursionError, InvalidOperation):
+    except RecursionError, InvalidOperation:
         return list(map(from_json, texts))  # for its message
 
 
@@ -143,7 +143,7 @@ def _is_plainly_finite(values: Sequence[Any]) -> bool:
             "".join(values)  # fails unless all are text
             return True
         return type(first) in (int, float, bool) and math.isfinite(sum(values))
-    except (TypeError, ValueError, ArithmeticError):
+    except TypeError, ValueError, ArithmeticError:
         return False
 
 

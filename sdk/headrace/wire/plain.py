@@ -7,7 +7,7 @@ columns of bytes here, and read through a view that leaves the metadata undecode
 from collections.abc import Callable, Iterable, Sequence
 from itertools import repeat
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 from headrace.batch import Batch
 from headrace.columns import MetadataColumns, is_blank
@@ -17,8 +17,6 @@ from headrace.wire.pb.headrace.v1.views_pb2 import MetadataEntry, RecordView
 from headrace.wire.pb.opencdc.v1 import opencdc_pb2
 from headrace.wire.structs import read_data, write_data
 
-K = TypeVar("K")
-V = TypeVar("V")
 Pieces = list[Iterable[bytes]]
 """Columns of bytes. Joined row by row, they give one message for each record."""
 
@@ -31,7 +29,7 @@ _OPERATION_FIELDS = {
 _OPERATIONS = {0: Operation.CREATE} | {int(operation): operation for operation in Operation}
 
 
-class _Memo(dict[K, V]):
+class _Memo[K, V](dict[K, V]):
     """A function's results for one batch. `map` can look them up without entering Python."""
 
     def __init__(self, function: Callable[[K], V]) -> None:

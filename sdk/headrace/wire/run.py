@@ -64,7 +64,7 @@ class Form:
                 message.acks[index].error = reason
         return message.SerializeToString()
 
-    def source_acks(self, spans: Sequence[tuple["Parcel", int, int]]) -> bytes:
+    def source_acks(self, spans: Sequence[tuple[Parcel, int, int]]) -> bytes:
         """Acks the records from `start` to `stop` of each parcel."""
         message = Source.Run.Request()
         for parcel, start, stop in spans:

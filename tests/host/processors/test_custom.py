@@ -25,7 +25,7 @@ def custom(tmp_path):
 def test_a_record_is_changed_filtered_or_rejected(custom):
     body = "it.after['n'] = int(args['top']) // it.after['n']\nreturn it.after['n'] != 6 and it"
     assert fates(custom(body, **{"args.top": 6}), numbered(0, 1, 2)) == [
-        "ZeroDivisionError: integer division or modulo by zero (mine.py:3)",
+        "ZeroDivisionError: division by zero (mine.py:3)",
         FILTERED,
         record({"n": 3}, b"2"),
     ]

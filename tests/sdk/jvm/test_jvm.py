@@ -52,14 +52,14 @@ def test_refused_settings(name, text):
 
 def test_missing_or_old_java(monkeypatch, tmp_path):
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
-    assert "has no JVM: install Java 17" in failure({})
+    assert "has no JVM: install Java 25" in failure({})
     (tmp_path / "lib/server").mkdir(parents=True)
     (tmp_path / "lib/server/libjvm.so").touch()
     (tmp_path / "release").write_text('JAVA_VERSION="11.0.2"\n')
-    assert "has Java 11: install Java 17" in failure({})
+    assert "has Java 11: install Java 25" in failure({})
     monkeypatch.delenv("JAVA_HOME")
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "Java is missing: install Java 17" in failure({})
+    assert "Java is missing: install Java 25" in failure({})
 
 
 @with_java

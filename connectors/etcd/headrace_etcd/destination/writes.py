@@ -41,5 +41,5 @@ def _fields(value: bytes | None) -> dict[str, msgspec.Raw] | None:
     """The values stay text, so a merge changes none of them."""
     try:
         return _decoder.decode(value) if value else None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return None

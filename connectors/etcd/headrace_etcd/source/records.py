@@ -7,15 +7,12 @@ part of 43 has been too. Its width is fixed, so it compares alike as a number an
 from bisect import bisect
 from collections.abc import Callable, Sequence
 from itertools import repeat
-from typing import TypeVar
 
 from headrace import Batch, Operation
 from headrace.columns import MetadataColumns, is_uniform
 from headrace.record import COLLECTION, IMAGE
 from headrace_etcd.config import EtcdSourceConfig
 from headrace_etcd.source.columns import Pairs, parse_events, parse_pairs, where_set
-
-T = TypeVar("T")
 
 _BY_VERSION = {0: Operation.DELETE, 1: Operation.CREATE}
 
@@ -90,7 +87,7 @@ def _spell_revisions(revisions: list[int], next_revision: int) -> tuple[list[byt
     return tokens, texts
 
 
-def _each(function: Callable[[int], T], numbers: list[int]) -> list[T]:
+def _each[T](function: Callable[[int], T], numbers: list[int]) -> list[T]:
     """Calls it once for each distinct number."""
     if is_uniform(numbers):
         return [function(numbers[0])] * len(numbers)

@@ -27,7 +27,7 @@ class AlikeRows:
         try:
             rows = self._decoder_for(lines[0])(text)
             again = _encode_lines(rows)
-        except (ValueError, TypeError, RecursionError):
+        except ValueError, TypeError, RecursionError:
             rows, again = [], b""
         # Spelled anew, they show that no digit was lost, and that no field was added or moved.
         if rows and (again == text or _bare(again) == _bare(text)):

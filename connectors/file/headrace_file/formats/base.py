@@ -34,7 +34,7 @@ class Origin(NamedTuple):
     """Added to the collection of a row that cannot be read."""
 
     @classmethod
-    def of(cls, name: str, path: str, collection: str, suffix: str = "") -> "Origin":
+    def of(cls, name: str, path: str, collection: str, suffix: str = "") -> Origin:
         return cls(name, {COLLECTION: collection, "file.path": path}, suffix)
 
     def unreadable(self, where: str, original: bytes, problem: object) -> Record:

@@ -5,14 +5,13 @@ import gzip
 import io
 import lzma
 import re
-import sys
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from functools import partial
-from types import ModuleType
 from typing import Any, Protocol
 
-from headrace_file.errors import Damaged, load
+from headrace_file.errors import Damaged
 
 SUFFIXES = {"gzip": ".gz", "zstd": ".zst", "bzip2": ".bz2", "xz": ".xz"}
 MAGIC_BYTES = 10
@@ -38,12 +37,11 @@ def recognise(start: bytes) -> str | None:
 def compressor(codec: str | None) -> Callable[[bytes], bytes]:
     """Each call makes a stream that is complete, and that others can follow in the same file."""
     if codec == "zstd":
-        zstd = _zstd()
         return partial(zstd.compress, options={zstd.CompressionParameter.checksum_flag: 1})
     return partial(zlib.compress, wbits=31) if codec == "gzip" else bytes
 
 
-def unpacked(file: "io.BufferedReader[Any]") -> Stream:
+def unpacked(file: io.BufferedReader[Any]) -> Stream:
     """The file's content, whether it is compressed or not."""
     codec = recognise(file.peek(MAGIC_BYTES))
     return Unpacking(codec, file) if codec else file
@@ -51,7 +49,7 @@ def unpacked(file: "io.BufferedReader[Any]") -> Stream:
 
 class Unpacking:
     def __init__(self, codec: str, file: Any) -> None:
-        library = _zstd() if codec == "zstd" else {"gzip": gzip, "bzip2": bz2, "xz": lzma}[codec]
+        library = {"gzip": gzip, "zstd": zstd, "bzip2": bz2, "xz": lzma}[codec]
         self._codec, self._stream = codec, library.open(file)
         self._fault = getattr(library, "ZstdError", lzma.LZMAError)
 
@@ -66,7 +64,3 @@ class Unpacking:
             return read(size)
         except (OSError, EOFError, zlib.error, self._fault) as error:
             raise Damaged(f"its {self._codec} data is damaged or cut short ({error})") from None
-
-
-def _zstd() -> ModuleType:
-    return load("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd", "zstd")

@@ -56,7 +56,7 @@ class CsvDecoder(Decoder):
     def decode(self, lines: list[bytes], first: int, supply: Supply) -> Decoded:
         try:
             rows = self._unsplit(lines) or self._parsed(lines)
-        except (csv.Error, ValueError):
+        except csv.Error, ValueError:
             rows = None
         if rows is None:
             return self._row_by_row(lines, first, supply)

@@ -2,12 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
-from typing import BinaryIO, ClassVar, Protocol, TypeAlias
+from typing import BinaryIO, ClassVar, Protocol
 
-Version: TypeAlias = tuple[int, int, int | str]
+type Version = tuple[int, int, int | str]
 """A file's size, its time of modification in nanoseconds, and whatever else shows a change."""
 
-Listing: TypeAlias = tuple[dict[str, Version], list[str]]
+type Listing = tuple[dict[str, Version], list[str]]
 """Files and folders, by their whole paths."""
 
 COPY_BYTES = 2**23

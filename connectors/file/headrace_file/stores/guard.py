@@ -42,7 +42,7 @@ class Guard:
             if self._timeout is None:
                 return function(*arguments)
             return self._with_deadline(function, arguments, self._timeout)
-        except (FileNotFoundError, Retry, Fatal):
+        except FileNotFoundError, Retry, Fatal:
             raise
         except Exception as error:
             # HDFS adds the server's stack.

@@ -28,7 +28,7 @@ class Frozen:
         self.interruption: Exception | None = None
         """Why a read failed. A parser may report that as damage."""
 
-    def open(self) -> "io.BufferedReader[_Raw]":
+    def open(self) -> io.BufferedReader[_Raw]:
         return io.BufferedReader(_Raw(self), min(_READ_BYTES, self.version[0] + 1))
 
     def read(self, offset: int, size: int) -> bytes:

@@ -49,7 +49,7 @@ def with_tokens(batches: Iterator[Batch], start: Token) -> Iterator[Batch]:
                 if not room:
                     token, room = start._replace(line=numbers[len(tokens) - 1]).encode(), _STRETCH
             held = replace(batch, positions=tokens)
-    except (Fatal, FileNotFoundError):
+    except Fatal, FileNotFoundError:
         if held:
             yield held
         raise

@@ -41,7 +41,7 @@ def to_array(values: Sequence[Any], known: Any, depth: int = 0) -> Any:
             array = _numbers(values, kinds, known)
         elif len(kinds) == 1 and (own := _scalar_type(kinds.pop(), values)):
             array = pa.array(values, own) if known in (own, pa.null()) else None
-    except (ValueError, TypeError, OverflowError):  # as for a decimal that is a signalling NaN
+    except ValueError, TypeError, OverflowError:  # as for a decimal that is a signalling NaN
         pass
     if array is None:
         array = pa.array([None if v is None else to_text(v) for v in values], pa.string())

@@ -102,7 +102,7 @@ class RollingDestination(Destination[FileDestinationConfig]):
                 if not isinstance(folder := self._writer(record, now), str):
                     raise ValueError(f"gives {type(folder).__name__} in place of text")
                 folders.append(checked(folder))
-            except (Retry, Fatal):
+            except Retry, Fatal:
                 raise
             except (Exception, SystemExit) as error:
                 reasons[index] = reason = f'"path.writer": {describe_failure(error)}'

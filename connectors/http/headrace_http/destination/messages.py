@@ -127,5 +127,5 @@ def _compact(bodies: list[bytes], rejections: dict[int, str]) -> None:
         try:
             body.decode()
             bodies[index] = msgspec.json.format(body, indent=-1)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             rejections.setdefault(index, 'the payload is not JSON, which "batch.format" needs')

@@ -43,7 +43,7 @@ class ResponseReader(Reader):
         url = self._call("getRequestData", settings, previous, token or None)
         try:
             split(url)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise Fatal('"script.getRequestData" must return an HTTP address, as text') from None
         return str(url)
 
@@ -76,7 +76,7 @@ class ResponseReader(Reader):
     def _call(self, hook: str, *arguments: Any) -> Any:
         try:
             return self.config.hooks[hook](*arguments)
-        except (Retry, Fatal, EndOfSource, HistoryGone):
+        except Retry, Fatal, EndOfSource, HistoryGone:
             raise
         except (Exception, SystemExit) as error:
             kind = Retry if isinstance(error, OSError) else Fatal

@@ -4,7 +4,7 @@ import hashlib
 import html
 from collections.abc import Callable
 from email.utils import formatdate
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from headrace import Batch, Record, Reject, Template
 from headrace.changes import BadRecord
@@ -13,8 +13,6 @@ from headrace.values import as_fields, convert, to_json
 from headrace_mail.config import MailDestinationConfig
 from headrace_mail.destination import mime
 from headrace_mail.destination.addresses import is_address
-
-T = TypeVar("T")
 
 _SHOWN = {"from": "From", "to": "To", "cc": "Cc", "replyTo": "Reply-To"}
 
@@ -107,14 +105,14 @@ class Composer:
         return hashlib.sha256(to_json(whole)).hexdigest()[:32]
 
 
-def _of(setting: str, make: Callable[..., T], *arguments: Any) -> T:
+def _of[T](setting: str, make: Callable[..., T], *arguments: Any) -> T:
     try:
         return make(*arguments)
     except ValueError as error:
         raise BadRecord(f'"{setting}": {error}') from None
 
 
-def _each_of(record: Record, field: str, make: Callable[[Any], T]) -> list[T]:
+def _each_of[T](record: Record, field: str, make: Callable[[Any], T]) -> list[T]:
     """For a field with a list, one item, or null."""
     fields = as_fields(record.before if record.after is None else record.after) or {}
     if field not in fields:

@@ -34,7 +34,7 @@ class Mark(NamedTuple):
     def of(cls, token: bytes) -> Self:
         try:
             return cls(*map(int, token.split(b":")))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise Fatal("the stored position is not that of a mail folder") from None
 
     @property

@@ -6,7 +6,7 @@ the stream, so a target ends right. So too, an update whose document is gone is 
 
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from pymongo.errors import OperationFailure
 
@@ -19,7 +19,7 @@ _BYTES = 2**21
 _MOST_CHANGES = 100_000
 _ANOTHER_COLLECTION = 361
 
-_Found: TypeAlias = tuple[dict[Hashable, Any], int]
+type _Found = tuple[dict[Hashable, Any], int]
 """Documents by the identity of their `_id`, and the bytes that were fetched."""
 
 

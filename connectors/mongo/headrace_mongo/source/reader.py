@@ -101,7 +101,7 @@ class Reader:
             wait([fetcher.submit(fetches.close)], _CLOSING_SECONDS)
             fetcher.shutdown(wait=False)
 
-    def _fetch(self, query: Query) -> Generator[tuple[bytes, Any], None, None]:
+    def _fetch(self, query: Query) -> Generator[tuple[bytes, Any]]:
         with self.cursor(query) as cursor:
             while cursor.alive:
                 yield next_batch(cursor, self.pace()[0]), cursor._post_batch_resume_token

@@ -55,7 +55,7 @@ def of_conduit(position: bytes) -> tuple[bytes, bool] | None:
         case {"mode": "snapshot" | "cdc" as mode, "resumeToken": str(text)}:
             try:
                 return of_resume_token(bson.decode(base64.b64decode(text))), mode == "cdc"
-            except (BSONError, KeyError, TypeError, ValueError):
+            except BSONError, KeyError, TypeError, ValueError:
                 pass
     return None
 

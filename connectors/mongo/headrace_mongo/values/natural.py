@@ -7,7 +7,7 @@ from functools import cache
 from itertools import accumulate, chain, pairwise, repeat, starmap
 from operator import attrgetter, sub
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import UUID
 
 from bson import (
@@ -32,9 +32,9 @@ from headrace.values.convert import EPOCH
 from headrace_mongo.values.decimals import from_decimal128
 from headrace_mongo.values.raw import SYMBOL, UNDEFINED, Opaque, as_opaque
 
-Hints: TypeAlias = str | list[str]
+type Hints = str | list[str]
 """As JSON: one for a whole column, or one for each value."""
-Column: TypeAlias = tuple[Sequence[Any], Hints]
+type Column = tuple[Sequence[Any], Hints]
 
 _NO_HINT = "0"
 _PLAIN = frozenset({str, int, bool, NoneType})
@@ -131,7 +131,7 @@ def _binary(value: Binary) -> tuple[UUID | bytes, str]:
     return bytes(value), f"b{value.subtype}"
 
 
-def _regex(value: "Regex[str]") -> tuple[str, str]:
+def _regex(value: Regex[str]) -> tuple[str, str]:
     flags = as_opaque(Regex("", value.flags)).data[1:-1].decode()
     return f"/{value.pattern}/{flags}", "r"
 

@@ -164,7 +164,7 @@ def _timestamp(value: Fields) -> Timestamp:
     return Timestamp(value["t"], value["i"])
 
 
-def _regex(value: str) -> "Regex[str]":
+def _regex(value: str) -> Regex[str]:
     if not (match := _PATTERN.fullmatch(value)):
         raise ValueError
     return Regex(*match.groups())

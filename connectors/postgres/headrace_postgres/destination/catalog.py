@@ -106,7 +106,7 @@ class Catalog:
         self._session.send(f"LOCK TABLE ONLY {identifier} IN ROW EXCLUSIVE MODE", prepare=False)
         try:
             found = self._session.value(_TABLE, identifier)
-        except (psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName):
+        except psycopg.errors.UndefinedTable, psycopg.errors.InvalidSchemaName:
             raise Retry(f"the table {identifier} has been dropped or renamed") from None
         if found["unlogged"]:
             raise Fatal(

@@ -29,7 +29,7 @@ def overwritten(
         rows = settled.setdefault(table, {})
         try:
             run = table.shape(with_fields(records[index : index + 1])).checked(table)
-        except (Irregular, BadRecord):
+        except Irregular, BadRecord:
             rows.clear()  # a changed key carries earlier values to another row
             continue
         if not run.key_columns:

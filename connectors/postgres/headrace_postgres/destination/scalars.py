@@ -7,14 +7,14 @@ a column with no nulls, and gives None where the values must be looked at one by
 import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import msgspec
 
 from headrace.values import convert, to_json, to_json_lines
 
-Quick: TypeAlias = Callable[[Sequence[Any], set[type]], Sequence[Any] | None]
+type Quick = Callable[[Sequence[Any], set[type]], Sequence[Any] | None]
 
 _HEX = re.compile(r"\\x(?:[0-9a-f]{2})*+")
 _MONEY = re.compile(r"-?\$\d{1,3}(?:,\d{3})*\.\d\d")

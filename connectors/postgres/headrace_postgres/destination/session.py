@@ -6,7 +6,7 @@ import selectors
 from collections import deque
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Any, TypeAlias
+from typing import Any
 
 import psycopg
 from psycopg.pq import ExecStatus
@@ -17,7 +17,7 @@ from headrace_postgres.connection import connect
 
 log = logging.getLogger(__name__)
 
-Values: TypeAlias = Sequence[bytes | None]
+type Values = Sequence[bytes | None]
 
 _MOST_PREPARED = 256
 # Rows are found by key. A plan that was made while a table was small must not go on scanning it.

@@ -136,7 +136,7 @@ class Decoder:
         lookup = partial(self._look_up, oid, select(owners, indexes))
         try:
             sources, *columns = self._shapes[oid].decode(select(changes, indexes), lookup)
-        except (UnicodeDecodeError, psycopg.errors.CharacterNotInRepertoire):
+        except UnicodeDecodeError, psycopg.errors.CharacterNotInRepertoire:
             if len(indexes) > 1:
                 halves = indexes[: len(indexes) // 2], indexes[len(indexes) // 2 :]
                 return [part for half in halves for part in self._group(oid, half, changes, owners)]
@@ -181,7 +181,7 @@ class Decoder:
         )
         try:
             result = execute(query).pgresult
-        except (psycopg.errors.UndefinedColumn, psycopg.errors.UndefinedTable):  # dropped since
+        except psycopg.errors.UndefinedColumn, psycopg.errors.UndefinedTable:  # dropped since
             singly = (self._look_up(oid, owners, index, key, [name]) for name in names)
             return {n: t for found in singly for n, t in found.items()} if len(names) > 1 else {}
         if not (result and result.ntuples):

@@ -18,7 +18,7 @@ class Script(NamedTuple):
     """For each command, the index of its record."""
 
     @classmethod
-    def of(cls, each: Sequence[Sequence[Command]]) -> "Script":
+    def of(cls, each: Sequence[Sequence[Command]]) -> Script:
         """From the commands of each record."""
         owners = chain.from_iterable(map(repeat, range(len(each)), map(len, each)))
         return cls(list(chain.from_iterable(each)), list(owners))

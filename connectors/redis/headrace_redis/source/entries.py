@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple, Self, TypeAlias
+from typing import Any, NamedTuple, Self
 
 from headrace import Batch, Operation, Record
 from headrace.columns import MetadataColumns
@@ -12,7 +12,7 @@ from headrace.values import to_json
 from headrace_redis.link import Refusal, as_map
 from headrace_redis.source.fields import fields_of, original, rows_of
 
-Entry: TypeAlias = Sequence[Any]
+type Entry = Sequence[Any]
 """An id, and its names and values in turn. Those are None if the entry has been removed."""
 
 NO_ID = "0-0"

@@ -35,7 +35,7 @@ class Values(NamedTuple):
     expiries: Sequence[int]
     """In Unix milliseconds, or negative."""
 
-    def select(self, indexes: Sequence[int]) -> "Values":
+    def select(self, indexes: Sequence[int]) -> Values:
         return Values(self.kind, *(select(column, indexes) for column in self[1:]))
 
     def digests(self) -> Sequence[int | None]:
