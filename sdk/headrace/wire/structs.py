@@ -15,6 +15,7 @@ from headrace.wire.pb.opencdc.v1 import opencdc_pb2
 _EXACT_IN_A_DOUBLE = 2**53
 # Protobuf parsers refuse 100 levels of messages, and a level of Struct takes three.
 _MAX_DEPTH = 30
+_MAX_JSON_DEPTH = 200
 
 
 class _TooDeep(Exception):
@@ -28,10 +29,21 @@ def write_data(data: bytes | Fields) -> bytes:
         try:
             _write_fields(out.structured_data, data, 1)
         except _TooDeep:
+            _check_depth(data)
             out.raw_data = to_json(data)
     else:
         out.raw_data = data
     return out.SerializeToString()
+
+
+def _check_depth(data: Fields) -> None:
+    level: list[Any] = [data]
+    for _ in range(_MAX_JSON_DEPTH):
+        inner = (part.values() if isinstance(part, dict) else part for part in level)
+        level = [item for items in inner for item in items if isinstance(item, dict | list | tuple)]
+        level = list({id(item): item for item in level}.values())  # data may refer to itself
+    if level:
+        raise ValueError(f"data is nested over {_MAX_JSON_DEPTH} levels deep")
 
 
 def _write_fields(out: Struct, fields: Fields, depth: int) -> None:
