@@ -28,6 +28,7 @@ SUITES = (
     "odata",
     "mail",
     "keycloak",
+    "api",
     "interop",
     "sdks",
     "responsiveness",

@@ -1,5 +1,6 @@
 """The `headrace` command."""
 
+import contextlib
 import logging
 import sys
 from pathlib import Path
@@ -7,33 +8,23 @@ from pathlib import Path
 import click
 
 from headrace import __version__
-from headrace.client import Plugin, PluginError
+from headrace.client import PluginError
 from headrace.loglevels import LEVELS
 from headrace.tuning import tune_process
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
-from headrace_host import authoring, catalog, logs, progress
+from headrace_host import authoring, catalog, logs, operating, options, progress
 from headrace_host.engine.crew import Crew
 from headrace_host.engine.supervisor import Options, Supervisor
-from headrace_host.engine.tally import Status
+from headrace_host.engine.tally import Status, Tally
 from headrace_host.errors import InvalidPipeline, PipelineError
 from headrace_host.host import run_all
-from headrace_host.pipelines import PipelineSpec, load
+from headrace_host.options import EXIT_FAILED, EXIT_INVALID
+from headrace_host.pipelines import PipelineSpec
 from headrace_host.registry import Executable, Registry
 
 log = logging.getLogger("headrace")
 
-EXIT_FAILED = 1
-EXIT_INVALID = 2
-
 _SECONDS = click.FloatRange(0, 10**9)
-_path_argument = click.argument("path", type=click.Path(path_type=Path))
-_plugins_option = click.option(
-    "--plugins",
-    "folder",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="A folder of plugin executables. Each is run to ask for its name.",
-)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -43,20 +34,21 @@ def main() -> None:
     logs.start("warn")
 
 
-for _command in (authoring.new, authoring.build, authoring.test):
+for _command in (
+    authoring.new,
+    authoring.build,
+    authoring.test,
+    operating.status,
+    operating.reset,
+    operating.delete,
+):
     main.add_command(_command)
 
 
 @main.command()
-@_path_argument
-@click.option(
-    "--state",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".headrace",
-    metavar="DIR",
-    help="Where positions are kept.",
-)
-@_plugins_option
+@options.path
+@options.state
+@options.configuration
 @click.option(
     "--until-idle",
     type=_SECONDS,
@@ -76,11 +68,21 @@ for _command in (authoring.new, authoring.build, authoring.test):
     metavar="N",
     help="Give a pipeline up after N restarts in a row that move no record.  [default: never]",
 )
+@click.option(
+    "--http",
+    metavar="ADDRESS",
+    help="Serve /metrics, /healthz and /readyz at PORT on loopback, or at HOST:PORT.",
+)
+@click.option("--spark", metavar="MASTER", help="Run as a job of that Spark cluster.")
 @click.option("--log-level", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
 def run(
     path: Path,
     state: Path,
     folder: Path | None,
+    files: tuple[Path, ...],
+    assignments: tuple[str, ...],
+    http: str | None,
+    spark: str | None,
     until_idle: float | None,
     stop_timeout: float,
     max_restarts: int | None,
@@ -92,21 +94,27 @@ def run(
     when one is wrongly configured. The other pipelines run regardless.
     """
     logs.start(log_level)
-    loaded = load(path)
+    if http and spark:
+        raise click.UsageError("--http cannot go with --spark, which has metrics of its own")
+    registry, how = Registry(folder), Options(state, stop_timeout, max_restarts)
+    loaded = options.configured(path, files, assignments, registry)
     for problem in loaded.problems:
         log.error("%s", problem)
-    registry, options = Registry(folder), Options(state, stop_timeout, max_restarts)
-    supervisors = []
     for pipeline in loaded.pipelines:
         if pipeline.stopped:
             log.info('%s is not started: its status is "stopped"', pipeline.id)
-        else:
-            supervisors.append(Supervisor(pipeline, registry, options))
-    tallies = {supervisor.pipeline.id: supervisor.tally for supervisor in supervisors}
+    started = [pipeline for pipeline in loaded.pipelines if not pipeline.stopped]
 
-    tune_process()
-    with progress.showing(tallies):
-        run_all(supervisors, until_idle)
+    if spark:
+        from headrace_host.spark import run as run_on_spark  # slow to import
+
+        tallies = run_on_spark(started, spark, how, folder, until_idle)
+    else:
+        supervisors = [Supervisor(pipeline, registry, how) for pipeline in started]
+        tallies = {supervisor.pipeline.id: supervisor.tally for supervisor in supervisors}
+        tune_process()
+        with _serving(http, tallies), progress.showing(tallies):
+            run_all(supervisors, until_idle)
 
     for name, tally in tallies.items():
         click.echo(progress.summary(name, tally))
@@ -117,16 +125,44 @@ def run(
         sys.exit(EXIT_FAILED)
 
 
+def _serving(address: str | None, tallies: dict[str, Tally]) -> contextlib.ExitStack:
+    stack = contextlib.ExitStack()
+    if address:
+        from headrace_host import metrics  # slow to import
+
+        try:
+            log.info(
+                "metrics are at %s/metrics", stack.enter_context(metrics.serving(address, tallies))
+            )
+        except (OSError, ValueError) as error:
+            raise click.BadParameter(f"{address}: {error}", param_hint="--http") from None
+    return stack
+
+
 @main.command()
-@_path_argument
-@_plugins_option
-def validate(path: Path, folder: Path | None) -> None:
+@options.path
+@options.configuration
+@click.option("--explain", is_flag=True, help="Show each final setting, and where it came from.")
+def validate(
+    path: Path,
+    folder: Path | None,
+    files: tuple[Path, ...],
+    assignments: tuple[str, ...],
+    explain: bool,
+) -> None:
     """Check pipeline files and their settings, without moving data."""
-    loaded, registry = load(path), Registry(folder)
+    registry = Registry(folder)
+    loaded = options.configured(path, files, assignments, registry)
     for pipeline in loaded.pipelines:
+        problems = len(loaded.problems)
         with loaded.noting_problems():
             _check_settings(pipeline, registry)
-            click.echo(f"{pipeline.origin}: {pipeline.id} is valid")
+        if (is_valid := len(loaded.problems) == problems) or explain:
+            click.echo(f"{pipeline.origin}: {pipeline.id} is {'' if is_valid else 'not '}valid")
+        if explain:
+            with contextlib.suppress(LookupError, PluginError):  # which the check has reported
+                for line in catalog.explanation(pipeline, registry):
+                    click.echo(line)
     for problem in loaded.problems:
         click.echo(problem, err=True)
     if loaded.problems:
@@ -146,7 +182,7 @@ def _check_settings(pipeline: PipelineSpec, registry: Registry) -> None:
 
 @main.command()
 @click.argument("name", required=False)
-@_plugins_option
+@options.plugins
 def plugins(name: str | None, folder: Path | None) -> None:
     """List the plugins, or the settings of the one called NAME."""
     registry = Registry(folder)
@@ -163,7 +199,6 @@ def plugins(name: str | None, folder: Path | None) -> None:
 
 def _specify(executable: Executable) -> Specification:
     try:
-        with Plugin(executable.command) as plugin:
-            return plugin.specification
+        return executable.specification
     except PluginError as error:
         raise click.ClickException(f"{executable.name}: {error}") from None

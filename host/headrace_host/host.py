@@ -18,7 +18,7 @@ _STARTING_SECONDS = 1
 
 
 def run_all(supervisors: Sequence[Supervisor], until_idle: float | None) -> None:
-    """Call on the main thread. The first signal drains the pipelines, and the second ends them."""
+    """On the main thread, the first signal drains the pipelines, and the second ends them."""
     events: queue.SimpleQueue[Supervisor | None] = queue.SimpleQueue()
 
     def run(supervisor: Supervisor) -> None:
@@ -70,7 +70,8 @@ def _idle_for(seconds: float, supervisors: set[Supervisor]) -> bool:
 
 @contextlib.contextmanager
 def _signals_as_none(events: queue.SimpleQueue[Supervisor | None]) -> Iterator[None]:
-    numbers = (signal.SIGINT, signal.SIGTERM)
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
     previous = [signal.signal(number, lambda *_: events.put(None)) for number in numbers]
     try:
         yield

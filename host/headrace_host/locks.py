@@ -22,6 +22,15 @@ def pipeline_lock(folder: Path, pipeline: str) -> Iterator[int]:
         yield fd
 
 
+def is_running(folder: Path, pipeline: str) -> bool:
+    with contextlib.suppress(FileNotFoundError), (folder / f"locks/{pipeline}.host").open() as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
 def creation_lock(folder: Path) -> contextlib.AbstractContextManager[int]:
     """SQLite does not wait for others when it switches a new file to WAL, so we do."""
     return _lock(folder, "state", 30, "another host is holding the state")

@@ -6,12 +6,14 @@ import re
 import sys
 import threading
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from headrace import __version__
 from headrace.client import Plugin, PluginError
 from headrace.suggest import did_you_mean
+from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
 
 log = logging.getLogger("headrace")
 
@@ -25,6 +27,12 @@ class Executable:
     name: str
     version: str
     command: tuple[str, ...]
+
+    @cached_property
+    def specification(self) -> Specification:
+        """Runs the plugin to ask. Raises PluginError."""
+        with Plugin(self.command) as plugin:
+            return plugin.specification
 
 
 class Registry:

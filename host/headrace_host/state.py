@@ -4,11 +4,14 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from headrace.folder import sync
 from headrace_host.errors import PipelineError
 from headrace_host.locks import creation_lock
 from headrace_host.schemas import StoredSchemas
@@ -41,6 +44,7 @@ CREATE TABLE IF NOT EXISTS schemas (
 PRAGMA user_version = {FORMAT_VERSION};
 COMMIT;
 """
+_STORED = "plugin, role, public_settings, settings_salt, settings_hash, position"
 
 
 @dataclass(frozen=True)
@@ -83,11 +87,10 @@ class PipelineState:
     def load(self, connector: str) -> StoredConnector | None:
         with self._explaining():
             row = self._db.execute(
-                "SELECT plugin, role, public_settings, settings_salt, settings_hash, position"
-                " FROM connectors WHERE pipeline = ? AND connector = ?",
+                f"SELECT {_STORED} FROM connectors WHERE pipeline = ? AND connector = ?",
                 (self._pipeline, connector),
             ).fetchone()
-        return row and StoredConnector(row[0], row[1], json.loads(row[2]), *row[3:])
+        return _stored(row) if row else None
 
     def save_settings(
         self,
@@ -115,6 +118,21 @@ class PipelineState:
                 [(position, self._pipeline, source) for source, position in positions.items()],
             )
 
+    def forget(self, connector: str) -> None:
+        """The folder goes first: left behind, it could stand in for the position."""
+        try:
+            shutil.rmtree(self.connector_folder(connector))
+            sync(self.connector_folder(connector).parent)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            raise PipelineError(f"{error.filename}: {error.strerror}", fatal=True) from None
+        with self._explaining(), self._db:
+            self._db.execute(
+                "DELETE FROM connectors WHERE pipeline = ? AND connector = ?",
+                (self._pipeline, connector),
+            )
+
     @contextlib.contextmanager
     def _explaining(self) -> Iterator[None]:
         try:
@@ -124,6 +142,26 @@ class PipelineState:
                 ("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR")
             )
             raise PipelineError(f"{self._file}: {error}", fatal=not passing) from None
+
+
+def stored_connectors(folder: Path) -> dict[str, dict[str, StoredConnector]]:
+    """By pipeline and id. It changes nothing, so it suits a folder that a host is using."""
+    if not (file := folder.absolute() / "state.db").exists():
+        raise PipelineError(f"{folder} holds no state; see --state", fatal=True)
+    found: dict[str, dict[str, StoredConnector]] = {}
+    try:
+        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", 30, uri=True)) as db:
+            for row in db.execute(
+                f"SELECT pipeline, connector, {_STORED} FROM connectors ORDER BY 1, 2"
+            ):
+                found.setdefault(row[0], {})[row[1]] = _stored(row[2:])
+    except sqlite3.Error as error:
+        raise PipelineError(f"{file}: {error}", fatal=True) from None
+    return found
+
+
+def _stored(row: tuple[Any, ...]) -> StoredConnector:
+    return StoredConnector(row[0], row[1], json.loads(row[2]), *row[3:])
 
 
 def _hash(settings: Mapping[str, str], salt: bytes) -> bytes:

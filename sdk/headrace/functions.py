@@ -24,12 +24,18 @@ def load_function(
         raise ValueError("must be file.py:name or package.module:name")
     try:
         module = _load(Path(place).resolve()) if place.endswith(".py") else import_module(place)
-        function = getattr(module, name)
-        inspect.signature(function).bind(*[None] * arguments, **keywords)
-        if inspect.iscoroutinefunction(function):
-            raise TypeError("it is async")
+        return checked_function(getattr(module, name), arguments, keywords)
     except (Exception, SystemExit) as error:
         raise ValueError(f"cannot be used: {type(error).__name__}: {error}") from None
+
+
+def checked_function(
+    function: Callable[..., Any], arguments: int, keywords: Mapping[str, str] = {}
+) -> Callable[..., Any]:
+    """The same for a function that is at hand. Raises TypeError."""
+    inspect.signature(function).bind(*[None] * arguments, **keywords)
+    if inspect.iscoroutinefunction(function):
+        raise TypeError("it is async")
     return partial(function, **keywords)
 
 

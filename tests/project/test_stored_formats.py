@@ -7,6 +7,7 @@ import pytest
 
 from headrace.cdc.place import Place, digest
 from headrace.testing import RunningSource
+from headrace_host import reports
 from headrace_host.schemas import StoredSchemas
 from headrace_kafka.position import group_of, last_offsets
 from tests.support.host import destination, pipeline, query, source
@@ -47,6 +48,16 @@ def test_state_with_a_generator_position_1(workspace, state, versions):
     schemas = StoredSchemas(workspace.folder / ".headrace/state.db", "test")
     texts = b'"int"', b'"long"', b'"int"'
     assert [schemas.create("old", text).version for text in texts] == versions
+
+
+def test_report_1(tmp_path):
+    (tmp_path / "reports").mkdir()
+    (tmp_path / "reports/a.b.1.json").write_text(
+        '{"status":"failed","written":2,"rejected":1,"restarts":0,'
+        '"errors":[{"time":"2027-01-02T03:04:05Z","message":"a.b: down"}]}'
+    )
+    report = reports.load(tmp_path, *reports.pipelines(tmp_path))
+    assert (report.status, report.written, report.errors[0].message) == ("failed", 2, "a.b: down")
 
 
 def test_file_position_1(tmp_path):

@@ -89,7 +89,10 @@ class Workspace(contextlib.ExitStack):
     def start(self, *options, command="run", path="pipeline.yml", **popen):
         self._runs += 1
         log_path = self.folder / f"host-{self._runs}.log"
-        plugins = ["--plugins=plugins"] if (self.folder / "plugins").exists() else []
+        has_plugins = (self.folder / "plugins").exists()
+        plugins = (
+            ["--plugins=plugins"] if has_plugins and command not in ("status", "reset") else []
+        )
         with log_path.open("w") as log:
             arguments = [HEADRACE, command, *filter(None, [path]), *plugins, *options]
             host = Host(arguments, cwd=self.folder, stdout=log, stderr=log, **popen)

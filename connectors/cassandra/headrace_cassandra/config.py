@@ -2,7 +2,7 @@
 
 from datetime import timedelta, tzinfo
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 from urllib.parse import urlsplit
 
 from headrace import Config, DestinationConfig, Problems, Secret, Template, setting
@@ -39,6 +39,8 @@ class TableOptions(Config):
 
 
 class CassandraConfig(TableOptions, DestinationConfig):
+    stream_setting: ClassVar = "table"
+
     nodes: list[str] = setting("Nodes to contact first, each `host` or `host:port`.")
     keyspace: str = setting("The keyspace that has the tables.")
     table: Template = setting(

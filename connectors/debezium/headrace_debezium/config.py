@@ -33,6 +33,8 @@ _REFUSED = {
 
 
 class DebeziumConfig(ChangeConfig, JvmConfig):
+    stream_setting: ClassVar = "table.include.list"
+    start_settings: ClassVar = {"snapshot.mode": ("initial", "no_data")}
     aliases: ClassVar[Mapping[str, str]] = {
         **ChangeConfig.aliases,
         "debezium.connector.class": "connector.class",

@@ -56,6 +56,7 @@ class ServerConfig(Config):
 
 
 class EtcdSourceConfig(ChangeConfig, ServerConfig):
+    start_settings: ClassVar = {"snapshot": ("true", "false")}
     offset_types: ClassVar = ("comparable", "long", "unordered")
 
     snapshot: bool = setting("Whether the keys that are there already come first.", default=True)

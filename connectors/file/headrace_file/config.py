@@ -19,6 +19,8 @@ _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semic
 
 
 class FileSourceConfig(Location, ChangeConfig):
+    stream_setting: ClassVar = "path"
+    start_settings: ClassVar = {"resumeReset": ("", "NEWEST")}
     offset_types: ClassVar = ("comparable",)
     usual_poll_ms: ClassVar = 1000
 
@@ -124,6 +126,8 @@ class FileSourceConfig(Location, ChangeConfig):
 
 
 class FileDestinationConfig(Location, DestinationConfig):
+    stream_setting: ClassVar = "path"
+
     given_path: Path | None = setting(
         "The file to append to, or the folder of rolling files. Required without `uri`.",
         name="path",

@@ -17,6 +17,7 @@ KeyFormat = Literal["bytes", "text", "json", "avro"]
 ValueFormat = Literal["bytes", "text", "json", "avro", "opencdc"]
 
 _CREATE = 'in a destination, set "create.partitions" and the other "create." settings'
+_SYSTEMS = 'write "consumer.<property>" or "producer.<property>", or put it in a file for --config'
 _FROM_OTHER_TOOLS = {
     "binary": 'set "value.format" to bytes or text',
     "key.class": 'set "key.format" to bytes, text, json or avro',
@@ -25,13 +26,14 @@ _FROM_OTHER_TOOLS = {
     "sendToSource": "add a kafka destination that writes to the source's topic",
     "dlq.*": 'give the pipeline a "dead-letter-queue" with the kafka plugin',
     "message.payloadFromId": 'set "sdk.record.format" to template, with {{ .Payload.After.name }}',
-    "rierino.system.*": 'write "consumer.<property>" or "producer.<property>"',
-    "systems.*": 'give client properties as "consumer.<property>" or "producer.<property>"',
+    "rierino.system.*": _SYSTEMS,
+    "systems.*": _SYSTEMS,
     "properties*": 'write "consumer.<property>" or "producer.<property>"',
     "[cC]reateTopics": _CREATE,
     "*topicSpec*": _CREATE,
     "*config.synchronous": "every write is confirmed, so leave it out",
     "*output.backupStream": 'only a destination has a "backup.topic"',
+    "backup.s[yt]*": 'only a Headrace host knows systems; set "backup.servers" or "backup.topic"',
     "*output.backupSystem": 'set "backup.servers" and the other "backup." settings',
 }
 # librdkafka matches a pattern as POSIX does, and we as Python does. They disagree on these.
@@ -60,6 +62,8 @@ class SourceEnvironment(Config):
 
 
 class KafkaSourceConfig(Shared, SourceConfig):
+    stream_setting: ClassVar = "topics"
+    start_settings: ClassVar = {"readFromBeginning": ("true", "false")}
     aliases: ClassVar = {"parameter.": ""}
     refused: ClassVar = _FROM_OTHER_TOOLS | {"producer.*": 'a source takes "consumer." properties'}
 
@@ -175,6 +179,7 @@ class DestinationEnvironment(Config):
 
 
 class KafkaDestinationConfig(Shared, DestinationConfig):
+    stream_setting: ClassVar = "topic"
     aliases: ClassVar = {"parameter.": "", "output.backupStream": "backup.topic"}
     refused: ClassVar = _FROM_OTHER_TOOLS | {
         "consumer.*": 'a destination takes "producer." properties'

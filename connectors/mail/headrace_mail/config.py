@@ -13,6 +13,8 @@ _OWN_HEADERS = r"from|to|cc|bcc|reply-to|subject|mime-version|content-(type|tran
 
 
 class MailSourceConfig(Account, ChangeConfig):
+    stream_setting: ClassVar = "folder"
+    start_settings: ClassVar = {"readExisting": ("true", "false")}
     scheme: ClassVar = "imap"
     protocol_setting: ClassVar = "mail.store.protocol"
     ports: ClassVar = (143, 993)

@@ -62,6 +62,8 @@ class ServerConfig(Config):
 
 
 class MongoSourceConfig(ChangeConfig, ServerConfig):
+    stream_setting: ClassVar = "collection"
+    start_settings: ClassVar = {"snapshot": ("true", "false")}
     aliases: ClassVar = {**ChangeConfig.aliases, **ServerConfig.aliases}
     # The server resumes exactly after a token, so there are no repeats to drop.
     offset_types: ClassVar = ("unordered", "comparable")
@@ -105,6 +107,8 @@ class MongoSourceConfig(ChangeConfig, ServerConfig):
 
 
 class MongoDestinationConfig(DestinationConfig, ServerConfig):
+    stream_setting: ClassVar = "collection"
+
     collection: Template = setting("The collection: a name, or a template.", default=BY_COLLECTION)
     match_by: Literal["id", "fields"] = setting(
         "How a key other than `_id` finds its document: it becomes the `_id`, or gets an index.",

@@ -12,6 +12,8 @@ from headrace.http.urls import below, with_query
 
 
 class ODataConfig(HttpConfig, ChangeConfig):
+    stream_setting: ClassVar = "path"
+    start_settings: ClassVar = {"snapshot": ("true", "false")}
     usual_poll_ms: ClassVar[int] = 1000
 
     url: str = setting("The root of the service.")

@@ -81,6 +81,8 @@ class ServerConfig(Config):
 
 
 class RedisSourceConfig(ChangeConfig, ServerConfig):
+    stream_setting: ClassVar = "redis.key"
+    start_settings: ClassVar = {"resumeReset": ("", "NEWEST")}
     refused: ClassVar = {
         **ChangeConfig.refused,
         "snapshot": "deletes are found by comparing with it; drop its records with a filter",
@@ -142,6 +144,8 @@ class RedisSourceConfig(ChangeConfig, ServerConfig):
 
 
 class RedisDestinationConfig(DestinationConfig, ServerConfig):
+    stream_setting: ClassVar = "redis.key"
+
     format_name: Literal["opencdc/json", "debezium/json", "payload", "template"] = setting(
         "How a record is spelled in a message, an entry or a string.",
         name="sdk.record.format",

@@ -72,6 +72,8 @@ def _is_address(text: str) -> bool:
 
 
 class RocketSourceConfig(FailureConfig, Connection):
+    stream_setting: ClassVar = "consumer.topic"
+    start_settings: ClassVar = {"consumer.offset.reset.to": ("earliest", "latest")}
     refused: ClassVar = _NO_TLS | {
         "consumer.m??.threads": "all queues are pulled at once, without a pool of threads; for "
         'more parallelism, run more pipelines with the same "consumer.group"',
@@ -168,6 +170,7 @@ class RocketSourceConfig(FailureConfig, Connection):
 
 
 class RocketDestinationConfig(Connection, DestinationConfig):
+    stream_setting: ClassVar = "topic"
     refused: ClassVar = _NO_TLS | {
         "consumer.*": "it is a setting of the source",
         "mapper*": 'set "key" and "body", as in {{ .Payload.After.word }}',

@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from headrace import Batch, Destination, DestinationConfig, Fatal, Reject, Retry, Template, setting
 from headrace.changes import BadRecord, with_fields
@@ -23,6 +24,8 @@ _DELIMITED_ROWS = 2048
 
 
 class SqliteConfig(DestinationConfig):
+    stream_setting: ClassVar = "table"
+
     path: Path = setting("The database file. It is created if it is missing.")
     table: Template = setting("The table: a name, or a template.", default=BY_COLLECTION)
 

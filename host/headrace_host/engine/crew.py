@@ -5,16 +5,16 @@ import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from fnmatch import fnmatchcase
 
 from headrace.client import Plugin, PluginError
 from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_PACKED, Announcement
 from headrace.wire.specification import EXTENSIONS
 from headrace_host.engine.wire import Wire
 from headrace_host.errors import InvalidPipeline, PipelineError
+from headrace_host.parameters import is_public
 from headrace_host.pipelines import ConnectorSpec, PipelineSpec
 from headrace_host.registry import Registry
-from headrace_host.state import PipelineState
+from headrace_host.state import PipelineState, StoredConnector
 
 _NAMES_A_SETTING = re.compile(r'setting "(.*?)":')
 
@@ -49,6 +49,9 @@ class Crew:
             log = logging.getLogger(f"headrace.{name}")
             if connector not in (*self.pipeline.sources, *self.pipeline.destinations):
                 log.setLevel(min(log.getEffectiveLevel(), logging.INFO))  # it may be the only copy
+            if connector.stand_in:
+                self.plugins[connector] = connector.stand_in()
+                continue
             try:
                 command = registry.find(connector.plugin).command
             except LookupError as error:
@@ -97,6 +100,15 @@ class Crew:
                 else:
                     position = None
                 self.plugins[connector].open(position)
+
+    def delete(self, connector: ConnectorSpec, state: PipelineState) -> None:
+        """Has the plugin remove what it made in its system, under the settings that it last had."""
+        plugin, stored = self.plugins[connector], state.load(connector.id)
+        settings = connector.settings
+        if stored and (stored.plugin, stored.role) == (plugin.specification.name, connector.role):
+            settings = self._earlier_settings(connector, stored)
+        with blaming(connector):
+            plugin.on_deleted(settings)
 
     def is_native(self, connector: ConnectorSpec) -> bool:
         """Whether the plugin keeps our rule that an outage is never a rejection."""
@@ -152,18 +164,25 @@ class Crew:
             stored = None
         if stored and stored.had_settings(settings):
             return stored.position
-        public = {key: text for key, text in settings.items() if self._is_public(connector, key)}
+        secrets = self._secrets(connector)
+        public = {key: text for key, text in settings.items() if key not in secrets}
         if stored:
-            # Secrets are not stored, so the current ones stand in for the old.
-            secrets = {key: text for key, text in settings.items() if key not in public}
-            plugin.on_updated(secrets | stored.public_settings, settings)
+            plugin.on_updated(self._earlier_settings(connector, stored), settings)
         else:
             plugin.on_created(settings)
         state.save_settings(connector.id, name, connector.role, settings, public)
         return stored.position if stored else None
 
-    def _is_public(self, connector: ConnectorSpec, setting: str) -> bool:
-        """A foreign plugin does not mark its secrets, so none of its settings count as public."""
-        parameters = self.plugins[connector].parameters
-        matching = [p for name, p in parameters.items() if fnmatchcase(setting.strip(), name)]
-        return self.is_native(connector) and bool(matching) and not any(p.secret for p in matching)
+    def _secrets(self, connector: ConnectorSpec) -> dict[str, str]:
+        specification, settings = self.plugins[connector].specification, connector.settings
+        return {
+            k: text
+            for k, text in settings.items()
+            if not is_public(specification, connector.role, k)
+        }
+
+    def _earlier_settings(
+        self, connector: ConnectorSpec, stored: StoredConnector
+    ) -> dict[str, str]:
+        """Secrets are not stored, so the current ones stand in for the old."""
+        return self._secrets(connector) | stored.public_settings

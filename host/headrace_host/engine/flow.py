@@ -71,9 +71,10 @@ class Flow:
                 return error
         return None
 
-    def stop(self) -> None:
-        """Asks `run` to drain and return. Safe from any thread."""
+    def stop(self, drain: bool = True) -> None:
+        """Asks `run` to return. Safe from any thread. Without a drain, the rest is read again."""
         with self._changed:
+            self._cut_short |= not drain
             self._stopping, self._last_settled = True, -math.inf
             self._changed.notify_all()
 
@@ -209,7 +210,8 @@ class Flow:
             self._changed.notify_all()
 
     def _update_idleness(self) -> None:
-        if self._over or self._tally.in_flight or SOURCE_STATE_INTERRUPTED in self._states.values():
+        self._tally.is_interrupted = SOURCE_STATE_INTERRUPTED in self._states.values()
+        if self._over or self._tally.in_flight or self._tally.is_interrupted:
             self._tally.idle_since = None
         elif self._tally.idle_since is None:
             self._tally.idle_since = time.monotonic()
@@ -254,6 +256,8 @@ class Flow:
         for source, parts in by_source.items():
             self._streams[source].send(self._crew.wire.form.source_acks(parts))
 
+        if self._tally.gauges:
+            self._tally.gauges.settled(spans)
         count = sum(stop - start for entry, start, stop in spans if not entry.parcel.is_checkpoint)
         unfiltered = sum(span.unfiltered for span in spans)
         with self._changed:

@@ -16,6 +16,7 @@ from headrace_host.errors import InvalidPipeline, PipelineError
 from headrace_host.locks import pipeline_lock
 from headrace_host.pipelines import PipelineSpec
 from headrace_host.registry import Registry
+from headrace_host.reports import reporting
 from headrace_host.state import PipelineState
 
 # After a failure, the plugins that are left get this long to tear down.
@@ -47,29 +48,32 @@ class Supervisor:
         self._abort_reason: str | None = None
 
     def run(self) -> None:
-        status = Status.FAILED
-        try:
-            with (
-                pipeline_lock(self._options.state, self.pipeline.id) as lock,
-                contextlib.closing(PipelineState(self._options.state, self.pipeline.id)) as state,
-            ):
+        status, folder = Status.FAILED, self._options.state
+        with contextlib.ExitStack() as held:  # until the outcome is in the report
+            try:
+                lock = held.enter_context(pipeline_lock(folder, self.pipeline.id))
+                state = held.enter_context(
+                    contextlib.closing(PipelineState(folder, self.pipeline.id))
+                )
+                held.enter_context(reporting(folder, self.pipeline, self.tally))
                 status = self._run_with_restarts(state, lock)
-        except InvalidPipeline as error:
-            status = Status.INVALID
-            for problem in error.problems:
-                self._log.error("%s", problem)
-        except PipelineError as error:
-            self._log.error("%s", error)
-        finally:
-            self.tally.status, self.tally.ended = status, time.monotonic()
+            except InvalidPipeline as error:
+                status, self.tally.error = Status.INVALID, str(error)
+                for problem in error.problems:
+                    self._log.error("%s", problem)
+            except PipelineError as error:
+                self.tally.error = str(error)
+                self._log.error("%s", error)
+            finally:
+                self.tally.status, self.tally.ended = status, time.monotonic()
 
-    def stop(self) -> None:
+    def stop(self, drain: bool = True) -> None:
         """Drains the pipeline, and aborts it at the deadline."""
         with self._lock:
             self._stop_requested.set()
             if self._flow:
                 self.tally.status = Status.STOPPING
-                self._flow.stop()
+                self._flow.stop(drain)
                 self._start_deadline()
             elif self._crew:  # nothing has been read, and Open may be waiting out an outage
                 self._crew.kill()

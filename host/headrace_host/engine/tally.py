@@ -4,6 +4,8 @@ import time
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from headrace_host.engine.gauges import Gauges
+
 
 class Status(StrEnum):
     STARTING = "starting"
@@ -24,6 +26,12 @@ class Tally:
     filtered: int = 0
     in_flight: int = 0
     restarts: int = 0
+    is_interrupted: bool = False
+    """Whether a source has lost its system."""
+    error: str | None = None
+    """Why the pipeline has ended, if it failed."""
+    gauges: Gauges | None = None
+    """Only if someone looks at them."""
     idle_since: float | None = None
     """None while a record is in flight, or a source is not ready to deliver."""
     started: float = field(default_factory=time.monotonic)

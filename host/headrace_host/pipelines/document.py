@@ -2,16 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from headrace.client import Role
 from headrace_host.errors import InvalidPipeline
-from headrace_host.pipelines.model import ConnectorSpec, DeadLetterSpec, PipelineSpec, Window
+from headrace_host.pipelines.configuration import START, STARTS
+from headrace_host.pipelines.model import (
+    DEAD_LETTER_ID,
+    ID,
+    ID_RULE,
+    ConnectorSpec,
+    DeadLetterSpec,
+    PipelineSpec,
+    Window,
+)
 from headrace_host.pipelines.nodes import Node
 from headrace_host.pipelines.processors import FIELDS, build_step
 from headrace_host.processors import Step
-
-DEAD_LETTER_ID = "dead-letter-queue"
 
 _PIPELINE_FIELDS = (
     "id",
@@ -22,19 +30,41 @@ _PIPELINE_FIELDS = (
     "processors",
     DEAD_LETTER_ID,
 )
-_CONNECTOR_FIELDS = ("id", "type", "plugin", "name", "settings", "processors")
-_DEAD_LETTER_FIELDS = ("plugin", "settings", "window-size", "window-nack-threshold")
+_CONNECTOR_FIELDS = (
+    "id",
+    "type",
+    "plugin",
+    "system",
+    "stream",
+    "start",
+    "name",
+    "settings",
+    "processors",
+)
+_DEAD_LETTER_FIELDS = (
+    "plugin",
+    "system",
+    "stream",
+    "settings",
+    "window-size",
+    "window-nack-threshold",
+)
 _ROLES: tuple[Role, ...] = ("source", "destination")
 _DEFAULT_DEAD_LETTER_SETTINGS = {"level": "warn", "message": "record delivery failed"}
-_PLUGIN = {"type", "plugin"}
-_ID = re.compile(r"[A-Za-z0-9_:.-]{1,128}")
+_PLUGIN = {"type", "plugin", "system"}
 
 Member = tuple[str | None, Node]
 """A pipeline, connector or processor, and its id if it was keyed by that."""
 
 
-def pipeline_members(document: Node) -> list[Member]:
-    fields = document.fields(("version", "pipelines"), required=["pipelines"])
+def document_fields(document: Node) -> dict[str, Node]:
+    required = [] if "systems" in document.entries() else ["pipelines"]
+    return document.fields(("version", "systems", "pipelines"), required)
+
+
+def pipeline_members(fields: dict[str, Node]) -> list[Member]:
+    if "pipelines" not in fields:
+        return []
     pipelines = fields["pipelines"]
     if (version := fields.get("version")) and (text := version.text()):
         major = re.fullmatch(r"v?([12])(\.\d+)*", text.strip())
@@ -55,15 +85,18 @@ def parse_pipeline(member: Member) -> PipelineSpec:
     stopped = False
     if (status := fields.get("status")) and status.text():
         stopped = status.choice(("running", "stopped")) == "stopped"
-    connectors = _connectors(fields["connectors"])
+    members = _members(fields["connectors"], "a connector")
+    connectors = _all_or_every_problem(partial(_connector, one) for one in members)
     steps = _processors(fields, "")
     dead_letters = _dead_letters(fields[DEAD_LETTER_ID]) if DEAD_LETTER_ID in fields else None
     sources, destinations = ([c for c in connectors if c.role == role] for role in _ROLES)
     if not sources or not destinations:
         node.fail(f'pipeline "{pipeline_id}" needs a source and a destination')
-    return PipelineSpec(
+    pipeline = PipelineSpec(
         pipeline_id, stopped, sources, destinations, dead_letters, node.origin, steps
     )
+    pipeline.check_ids()
+    return pipeline
 
 
 def _all_or_every_problem[T](steps: Iterable[Callable[[], T]]) -> list[T]:
@@ -95,32 +128,35 @@ def _id(member: Member, fields: dict[str, Node]) -> str:
         node.fail(f'{node.name} has no "id"')
     if key is not None and given != key:
         node.fail(f'{node.name} is keyed "{key}" but has the id "{given}"')
-    if not _ID.fullmatch(given):
-        node.fail(f'the id "{given}" must be at most 128 letters, digits and marks from "-_:."')
+    if not ID.fullmatch(given):
+        node.fail(f'the id "{given}" {ID_RULE}')
     return given
-
-
-def _connectors(node: Node) -> list[ConnectorSpec]:
-    members = _members(node, "a connector")
-    connectors = _all_or_every_problem(partial(_connector, member) for member in members)
-    taken = {DEAD_LETTER_ID}
-    for connector in connectors:
-        if connector.id in taken:
-            raise InvalidPipeline(f'{connector.origin}: the connector id "{connector.id}" is taken')
-        taken.add(connector.id)
-    return connectors
 
 
 def _connector(member: Member) -> ConnectorSpec:
     node = member[1]
-    fields = node.fields(_CONNECTOR_FIELDS, required=["type", "plugin"])
-    connector_id = _id(member, fields)
+    required = ["type", "system" if "system" in node.entries() else "plugin"]
+    fields = node.fields(_CONNECTOR_FIELDS, required)
+    connector_id, role = _id(member, fields), fields["type"].choice(_ROLES)
+    connector = _placed(connector_id, role, node, fields)
+    return replace(connector, processors=_processors(fields, f"{connector_id}:"))
+
+
+def _placed(connector_id: str, role: Role, node: Node, fields: dict[str, Node]) -> ConnectorSpec:
+    """With its plugin or its system, and its own settings."""
+    plugin, system, stream = (
+        fields[name].text().strip() if name in fields else ""
+        for name in ("plugin", "system", "stream")
+    )
+    if plugin and system:
+        fields["plugin"].fail('give "plugin" or "system", not both: a system has its plugin')
+    settings, origin, origins = _settings(node, fields)
+    if start := fields.get("start"):
+        if role != "source":
+            start.fail('only a source has a "start"')
+        settings[START], origins[START] = start.choice(STARTS), start.origin
     return ConnectorSpec(
-        connector_id,
-        fields["type"].choice(_ROLES),
-        fields["plugin"].text().strip(),
-        *_settings(node, fields),
-        _processors(fields, f"{connector_id}:"),
+        connector_id, role, plugin, settings, origin, origins, system=system, stream=stream
     )
 
 
@@ -134,11 +170,10 @@ def _settings(owner: Node, fields: dict[str, Node]) -> tuple[dict[str, str], str
 
 def _dead_letters(node: Node) -> DeadLetterSpec:
     fields = node.fields(_DEAD_LETTER_FIELDS)
-    plugin = fields["plugin"].text().strip() if "plugin" in fields else ""
-    settings, origin, origins = _settings(node, fields)
-    if not plugin:
-        plugin, settings = "builtin:log", _DEFAULT_DEAD_LETTER_SETTINGS | settings
-    connector = ConnectorSpec(DEAD_LETTER_ID, "destination", plugin, settings, origin, origins)
+    connector = _placed(DEAD_LETTER_ID, "destination", node, fields)
+    if not (connector.plugin or connector.system):
+        settings = {**_DEFAULT_DEAD_LETTER_SETTINGS, **connector.settings}
+        connector = replace(connector, plugin="builtin:log", settings=settings)
 
     keys = {"size": "window-size", "threshold": "window-nack-threshold"}
     given = {name: fields[key].count() for name, key in keys.items() if key in fields}

@@ -3,23 +3,30 @@
 import contextlib
 import io
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
 from headrace_host.errors import InvalidPipeline
-from headrace_host.pipelines.document import parse_pipeline, pipeline_members
+from headrace_host.pipelines.configuration import Entry, Rank, from_mapping, from_properties
+from headrace_host.pipelines.document import document_fields, parse_pipeline, pipeline_members
 from headrace_host.pipelines.model import PipelineSpec
 from headrace_host.pipelines.nodes import Node
+from headrace_host.pipelines.resolution import Resolver
+from headrace_host.pipelines.systems import parse_system
+from headrace_host.registry import Registry
 
 MAX_FILE_BYTES = 2**20
+_YAML = (".yml", ".yaml")
 
 
 @dataclass
 class Loaded:
     pipelines: list[PipelineSpec] = field(default_factory=list)
+    entries: list[Entry] = field(default_factory=list)
+    """What is said about systems."""
     problems: list[str] = field(default_factory=list)
 
     @contextlib.contextmanager
@@ -29,26 +36,62 @@ class Loaded:
         except InvalidPipeline as error:
             self.problems.extend(error.problems)
 
+    def configure(self, files: Iterable[Path], overrides: Mapping[str, str], origin: str) -> None:
+        """Adds properties files, the systems of pipeline files, and single values.
+
+        Raises InvalidPipeline, since without one of them any pipeline might go to the wrong system.
+        """
+        for file in files:
+            if file.suffix.lower() not in _YAML:
+                self.entries += from_properties(file, _content(file))
+            elif (other := _read(file)).problems:
+                raise InvalidPipeline(*other.problems)
+            else:
+                self.entries += [entry._replace(rank=Rank.PROPERTIES) for entry in other.entries]
+        self.entries += from_mapping(overrides, origin, Rank.OVERRIDE)
+
+    def resolve(self, registry: Registry) -> None:
+        """Gives the connectors their systems' settings. Raises InvalidPipeline, as above."""
+        resolver, unresolved = Resolver(self.entries, self.pipelines, registry), self.pipelines
+        self.pipelines = []
+        for pipeline in unresolved:
+            with self.noting_problems():
+                self.pipelines.append(resolver.resolve(pipeline))
+        if problems := list(resolver.problems()):
+            raise InvalidPipeline(*problems)
+
 
 def load(path: Path) -> Loaded:
     """Reads a file, or the `.yml` and `.yaml` files of a folder."""
-    loaded = Loaded()
-    with loaded.noting_problems():
-        for file in _files(path):
-            with loaded.noting_problems():
-                for document in _documents(file):
-                    _add_pipelines(document, loaded)
+    loaded = _read(path)
     _drop_repeated_ids(loaded)
     if not loaded.pipelines and not loaded.problems:
         loaded.problems.append(f"{path}: no pipelines found")
     return loaded
 
 
-def _add_pipelines(document: Node, loaded: Loaded) -> None:
+def _read(path: Path) -> Loaded:
+    loaded = Loaded()
+    systems: dict[str, Node] = {}
     with loaded.noting_problems():
-        for member in pipeline_members(document):
+        for file in _files(path):
             with loaded.noting_problems():
-                loaded.pipelines.append(parse_pipeline(member))
+                for document in _documents(file):
+                    with loaded.noting_problems():
+                        _add(document_fields(document), loaded, systems)
+    return loaded
+
+
+def _add(fields: dict[str, Node], loaded: Loaded, systems: dict[str, Node]) -> None:
+    for name, node in fields["systems"].entries().items() if "systems" in fields else ():
+        with loaded.noting_problems():
+            if systems.setdefault(name, node) is not node:  # there is no telling which is meant
+                loaded.entries = [entry for entry in loaded.entries if entry.system != name]
+                node.fail(f'the system "{name}" is also described at {systems[name].origin}')
+            loaded.entries += parse_system(name, node)
+    for member in pipeline_members(fields):
+        with loaded.noting_problems():
+            loaded.pipelines.append(parse_pipeline(member))
 
 
 def _files(path: Path) -> list[Path]:
@@ -58,25 +101,31 @@ def _files(path: Path) -> list[Path]:
         return sorted(
             file
             for file in path.iterdir()
-            if file.suffix.lower() in (".yml", ".yaml") and not file.name.startswith(".")
+            if file.suffix.lower() in _YAML and not file.name.startswith(".")
         )
     except OSError as error:
         raise InvalidPipeline(f"{path}: {error.strerror}") from None
 
 
-def _documents(file: Path) -> Iterator[Node]:
+def _content(file: Path) -> bytes:
     try:
         with file.open("rb") as stream:
-            content = io.BytesIO(stream.read(MAX_FILE_BYTES + 1))
-        if len(content.getvalue()) > MAX_FILE_BYTES:
-            raise InvalidPipeline(f"{file}: a pipeline file may have at most 1 MiB")
+            content = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InvalidPipeline(f"{file}: {error.strerror}") from None
+    if len(content) > MAX_FILE_BYTES:
+        raise InvalidPipeline(f"{file}: a pipeline file may have at most 1 MiB")
+    return content
+
+
+def _documents(file: Path) -> Iterator[Node]:
+    content = io.BytesIO(_content(file))
+    try:
         content.name = str(file)
         for root in yaml.compose_all(content, Loader=yaml.SafeLoader):
             document = Node.at(root, "a pipeline file", root)
             if not document.is_null:
                 yield document
-    except OSError as error:
-        raise InvalidPipeline(f"{file}: {error.strerror}") from None
     except RecursionError:
         raise InvalidPipeline(f"{file}: the YAML is nested too deeply") from None
     except yaml.reader.ReaderError as error:

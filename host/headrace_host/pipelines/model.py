@@ -1,10 +1,17 @@
 """What a pipeline is made of, however it was described."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from headrace.client import Role
+from headrace.client import Plugin, Role
+from headrace_host.errors import InvalidPipeline
+from headrace_host.pipelines.configuration import Rank
 from headrace_host.processors import Step
+
+DEAD_LETTER_ID = "dead-letter-queue"
+ID = re.compile(r"[A-Za-z0-9_:.-]{1,128}")
+ID_RULE = 'must be at most 128 letters, digits and marks from "-_:."'
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +24,12 @@ class ConnectorSpec:
     """Where it was described, such as `pipeline.yml:12`."""
     setting_origins: Mapping[str, str]
     processors: Sequence[Step] = ()
+    system: str = ""
+    """If it has one, `plugin` and `settings` are complete only once it has been resolved."""
+    stream: str = ""
+    rank: Rank = Rank.PIPELINE_FILE
+    stand_in: Callable[[], Plugin] | None = None
+    """Makes what takes the place of a plugin's process."""
 
 
 @dataclass(frozen=True)
@@ -47,3 +60,12 @@ class PipelineSpec:
     def connectors(self) -> list[ConnectorSpec]:
         extra = [self.dead_letters.connector] if self.dead_letters else []
         return [*self.sources, *self.destinations, *extra]
+
+    def check_ids(self) -> None:
+        taken = {DEAD_LETTER_ID}
+        for connector in (*self.sources, *self.destinations):
+            if connector.id in taken:
+                raise InvalidPipeline(
+                    f'{connector.origin}: the connector id "{connector.id}" is taken'
+                )
+            taken.add(connector.id)

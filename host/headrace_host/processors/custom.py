@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 from headrace import Batch, Fatal, Operation, Problems, Record, Reject, Retry, Rows, setting
 from headrace.columns import MetadataColumns, select
-from headrace.functions import describe_failure, load_function
+from headrace.functions import checked_function, describe_failure, load_function
 from headrace.wire.schemas import without_schema_keys
 from headrace_host.processors.base import Outcome, Processor, sparing_the_rest
 from headrace_host.processors.rejecting import each
@@ -22,6 +22,15 @@ class Python(Processor):
     @cached_property
     def _function(self) -> Callable[[Any], Any]:
         return load_function(self.function, 1, self.args)
+
+    @classmethod
+    def calling(cls, function: Callable[[Any], Any], batch: bool) -> Self:
+        """For a function that is at hand, and so needs no importing."""
+        processor = cls(
+            function=getattr(function, "__name__", type(function).__name__), batch=batch
+        )
+        processor._function = checked_function(function, 1)
+        return processor
 
     def check(self) -> Problems:
         yield from super().check()

@@ -31,8 +31,8 @@ class ChangeConfig(FailureConfig):
 
     aliases: ClassVar[Mapping[str, str]] = {"manager.parameter.": "", "parameter.": ""}
     refused: ClassVar[Mapping[str, str]] = {
-        "manager": 'name the connector in "plugin"',
-        "offset.state": "the host stores the position under the connector's id",
+        "manager": 'name the connector in "plugin", or give this key in a file for --config',
+        "offset.state": "the connector's id names its position, unless a system's stream sets this",
     }
     offset_types: ClassVar[tuple[OffsetType, ...]] = ("unordered",)
     """How this source's tokens can be compared. The first is the default."""

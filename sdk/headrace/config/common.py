@@ -1,9 +1,10 @@
 """The `sdk.*` settings, which every connector has."""
 
+from collections.abc import Mapping
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from headrace.config.kinds import parse_template
 from headrace.config.model import Config, Problems, setting
@@ -13,6 +14,11 @@ MAX_RECORD_BYTES = 64 * 2**20
 
 
 class CommonConfig(Config):
+    stream_setting: ClassVar[str] = ""
+    """The setting that takes the name of a system's stream, such as a topic or a table."""
+    start_settings: ClassVar[Mapping[str, tuple[str, str]]] = {}
+    """For a source: by name, the values for a start at the oldest record and at the upcoming."""
+
     batch_size: int = setting(
         "The most records in a batch. 0 leaves it to the SDK, which batches by itself.",
         name="sdk.batch.size",

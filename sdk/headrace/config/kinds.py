@@ -29,7 +29,7 @@ def kind_of(annotation: Any) -> Kind:
     if origin is Union and arguments[1:] == (types.NoneType,):
         return kind_of(arguments[0])
     if origin is Literal:
-        return Kind("string", lambda text: _parse_choice(text, arguments), arguments)
+        return Kind("string", lambda text: parse_choice(text, arguments), arguments)
     if origin is list:
         item = kind_of(arguments[0])
         return Kind("string", lambda text: _parse_list(text, item), secret=item.secret)
@@ -53,7 +53,7 @@ def to_setting_text(value: Any) -> str:
             return str(value)
 
 
-def _parse_choice(text: str, choices: tuple[str, ...]) -> str:
+def parse_choice(text: str, choices: tuple[str, ...]) -> str:
     for choice in choices:
         if choice.casefold() == text.casefold():
             return choice

@@ -1,5 +1,6 @@
 """The messages of the Run streams, as bytes, in the plain form and in the packed one."""
 
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -80,7 +81,7 @@ class Parcel:
 
     def __init__(self, message: bytes) -> None:
         view = ResponseView.FromString(message)
-        self.message = message
+        self.message, self.arrived = message, time.monotonic()
         self.state = view.state
         self.is_checkpoint = bool(view.checkpoint)
         if view.packed.count:

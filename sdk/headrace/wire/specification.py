@@ -1,11 +1,16 @@
 """A connector's description, as the protocol's Specification message."""
 
 from headrace.config import Config, Setting
+from headrace.config.common import CommonConfig
 from headrace.config.kinds import Kind
 from headrace.connector import Connector
 from headrace.wire.pb.config.v1.parameter_pb2 import Parameter, Validation
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
-from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_UNSPECIFIED, Extension
+from headrace.wire.pb.headrace.v1.extensions_pb2 import (
+    EXTENSION_UNSPECIFIED,
+    Extension,
+    StreamSettings,
+)
 
 EXTENSIONS = [number for number in Extension.values() if number != EXTENSION_UNSPECIFIED]
 
@@ -21,7 +26,15 @@ def specify(connector: Connector) -> Specification:
         source_params=_parameters(source.config_class) if source else None,
         destination_params=_parameters(destination.config_class) if destination else None,
         extensions=EXTENSIONS,  # type: ignore[arg-type]
+        source_streams=_streams(source.config_class) if source else None,
+        destination_streams=_streams(destination.config_class) if destination else None,
     )
+
+
+def _streams(config: type[Config]) -> StreamSettings:
+    assert issubclass(config, CommonConfig)
+    oldest, upcoming = ({n: pair[i] for n, pair in config.start_settings.items()} for i in (0, 1))
+    return StreamSettings(name=config.stream_setting, oldest=oldest, upcoming=upcoming)
 
 
 def _parameters(config: type[Config]) -> dict[str, Parameter]:
@@ -47,4 +60,5 @@ def _parameter(setting: Setting) -> Parameter:
         type=f"TYPE_{kind.name.upper()}",
         validations=rules,
         secret=kind.secret or bool(setting.secret_keys),
+        secret_names=setting.secret_keys,
     )

@@ -97,6 +97,7 @@ class Scripts(Config):
 
 
 class HttpSourceConfig(EndpointConfig, ChangeConfig):
+    start_settings: ClassVar = {"resumeReset": ("", "NEWEST")}
     usual_poll_ms: ClassVar[int] = 1000
 
     url: str = setting("What to ask. For an action, the address that its path is added to.")

@@ -1,12 +1,15 @@
 """The settings of the destination."""
 
 from datetime import timedelta
+from typing import ClassVar
 
 from headrace import DestinationConfig, Problems, Secret, Template, setting
 from headrace.template import BY_COLLECTION
 
 
 class PostgresDestinationConfig(DestinationConfig):
+    stream_setting: ClassVar = "table"
+
     url: Secret = setting("The connection string.")
     table: Template = setting("`table` or `schema.table`, or a template.", default=BY_COLLECTION)
     key: list[str] = setting(

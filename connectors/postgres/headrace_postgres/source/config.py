@@ -10,6 +10,8 @@ USUAL_SLOT = "conduitslot"
 
 
 class PostgresSourceConfig(ChangeConfig):
+    stream_setting: ClassVar = "tables"
+    start_settings: ClassVar = {"snapshotMode": ("initial", "never")}
     offset_types: ClassVar = ("long", "comparable", "unordered")
 
     url: Secret = setting("The connection string.")

@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63onfig/v1/parameter.proto\x12\tconfig.v1\"\x95\x02\n\tParameter\x12\x0f\n\x07\x64\x65\x66\x61ult\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\'\n\x04type\x18\x03 \x01(\x0e\x32\x19.config.v1.Parameter.Type\x12*\n\x0bvalidations\x18\x04 \x03(\x0b\x32\x15.config.v1.Validation\x12\x0f\n\x06secret\x18\xe8\x07 \x01(\x08\"|\n\x04Type\x12\x14\n\x10TYPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bTYPE_STRING\x10\x01\x12\x0c\n\x08TYPE_INT\x10\x02\x12\x0e\n\nTYPE_FLOAT\x10\x03\x12\r\n\tTYPE_BOOL\x10\x04\x12\r\n\tTYPE_FILE\x10\x05\x12\x11\n\rTYPE_DURATION\x10\x06\"\xda\x01\n\nValidation\x12(\n\x04type\x18\x01 \x01(\x0e\x32\x1a.config.v1.Validation.Type\x12\r\n\x05value\x18\x02 \x01(\t\"\x92\x01\n\x04Type\x12\x14\n\x10TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rTYPE_REQUIRED\x10\x01\x12\x15\n\x11TYPE_GREATER_THAN\x10\x02\x12\x12\n\x0eTYPE_LESS_THAN\x10\x03\x12\x12\n\x0eTYPE_INCLUSION\x10\x04\x12\x12\n\x0eTYPE_EXCLUSION\x10\x05\x12\x0e\n\nTYPE_REGEX\x10\x06\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19\x63onfig/v1/parameter.proto\x12\tconfig.v1\"\xac\x02\n\tParameter\x12\x0f\n\x07\x64\x65\x66\x61ult\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\'\n\x04type\x18\x03 \x01(\x0e\x32\x19.config.v1.Parameter.Type\x12*\n\x0bvalidations\x18\x04 \x03(\x0b\x32\x15.config.v1.Validation\x12\x0f\n\x06secret\x18\xe8\x07 \x01(\x08\x12\x15\n\x0csecret_names\x18\xe9\x07 \x01(\t\"|\n\x04Type\x12\x14\n\x10TYPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bTYPE_STRING\x10\x01\x12\x0c\n\x08TYPE_INT\x10\x02\x12\x0e\n\nTYPE_FLOAT\x10\x03\x12\r\n\tTYPE_BOOL\x10\x04\x12\r\n\tTYPE_FILE\x10\x05\x12\x11\n\rTYPE_DURATION\x10\x06\"\xda\x01\n\nValidation\x12(\n\x04type\x18\x01 \x01(\x0e\x32\x1a.config.v1.Validation.Type\x12\r\n\x05value\x18\x02 \x01(\t\"\x92\x01\n\x04Type\x12\x14\n\x10TYPE_UNSPECIFIED\x10\x00\x12\x11\n\rTYPE_REQUIRED\x10\x01\x12\x15\n\x11TYPE_GREATER_THAN\x10\x02\x12\x12\n\x0eTYPE_LESS_THAN\x10\x03\x12\x12\n\x0eTYPE_INCLUSION\x10\x04\x12\x12\n\x0eTYPE_EXCLUSION\x10\x05\x12\x0e\n\nTYPE_REGEX\x10\x06\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -32,11 +32,11 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'config.v1.parameter_pb2', _
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_PARAMETER']._serialized_start=41
-  _globals['_PARAMETER']._serialized_end=318
-  _globals['_PARAMETER_TYPE']._serialized_start=194
-  _globals['_PARAMETER_TYPE']._serialized_end=318
-  _globals['_VALIDATION']._serialized_start=321
-  _globals['_VALIDATION']._serialized_end=539
-  _globals['_VALIDATION_TYPE']._serialized_start=393
-  _globals['_VALIDATION_TYPE']._serialized_end=539
+  _globals['_PARAMETER']._serialized_end=341
+  _globals['_PARAMETER_TYPE']._serialized_start=217
+  _globals['_PARAMETER_TYPE']._serialized_end=341
+  _globals['_VALIDATION']._serialized_start=344
+  _globals['_VALIDATION']._serialized_end=562
+  _globals['_VALIDATION_TYPE']._serialized_start=416
+  _globals['_VALIDATION_TYPE']._serialized_end=562
 # @@protoc_insertion_point(module_scope)

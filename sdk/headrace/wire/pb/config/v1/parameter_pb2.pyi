@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Optional as _Optional, Union as _Union
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class Parameter(_message.Message):
-    __slots__ = ("default", "description", "type", "validations", "secret")
+    __slots__ = ("default", "description", "type", "validations", "secret", "secret_names")
     class Type(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
         __slots__ = ()
         TYPE_UNSPECIFIED: _ClassVar[Parameter.Type]
@@ -30,12 +30,14 @@ class Parameter(_message.Message):
     TYPE_FIELD_NUMBER: _ClassVar[int]
     VALIDATIONS_FIELD_NUMBER: _ClassVar[int]
     SECRET_FIELD_NUMBER: _ClassVar[int]
+    SECRET_NAMES_FIELD_NUMBER: _ClassVar[int]
     default: str
     description: str
     type: Parameter.Type
     validations: _containers.RepeatedCompositeFieldContainer[Validation]
     secret: bool
-    def __init__(self, default: _Optional[str] = ..., description: _Optional[str] = ..., type: _Optional[_Union[Parameter.Type, str]] = ..., validations: _Optional[_Iterable[_Union[Validation, _Mapping]]] = ..., secret: _Optional[bool] = ...) -> None: ...
+    secret_names: str
+    def __init__(self, default: _Optional[str] = ..., description: _Optional[str] = ..., type: _Optional[_Union[Parameter.Type, str]] = ..., validations: _Optional[_Iterable[_Union[Validation, _Mapping]]] = ..., secret: _Optional[bool] = ..., secret_names: _Optional[str] = ...) -> None: ...
 
 class Validation(_message.Message):
     __slots__ = ("type", "value")

@@ -26,7 +26,7 @@ from headrace.wire.pb.config.v1 import parameter_pb2 as config_dot_v1_dot_parame
 from headrace.wire.pb.headrace.v1 import extensions_pb2 as headrace_dot_v1_dot_extensions__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63onnector/v2/specifier.proto\x12\x0c\x63onnector.v2\x1a\x19\x63onfig/v1/parameter.proto\x1a\x1cheadrace/v1/extensions.proto\"a\n\tSpecifier\x1aT\n\x07Specify\x1a\t\n\x07Request\x1a>\n\x08Response\x12\x32\n\rspecification\x18\x01 \x01(\x0b\x32\x1b.connector.v2.Specification\"\xc2\x03\n\rSpecification\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12N\n\x12\x64\x65stination_params\x18\x06 \x03(\x0b\x32\x32.connector.v2.Specification.DestinationParamsEntry\x12\x44\n\rsource_params\x18\x07 \x03(\x0b\x32-.connector.v2.Specification.SourceParamsEntry\x12+\n\nextensions\x18\xe8\x07 \x03(\x0e\x32\x16.headrace.v1.Extension\x1aN\n\x16\x44\x65stinationParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.config.v1.Parameter:\x02\x38\x01\x1aI\n\x11SourceParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.config.v1.Parameter:\x02\x38\x01\x32o\n\x0fSpecifierPlugin\x12\\\n\x07Specify\x12\'.connector.v2.Specifier.Specify.Request\x1a(.connector.v2.Specifier.Specify.Responseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1c\x63onnector/v2/specifier.proto\x12\x0c\x63onnector.v2\x1a\x19\x63onfig/v1/parameter.proto\x1a\x1cheadrace/v1/extensions.proto\"a\n\tSpecifier\x1aT\n\x07Specify\x1a\t\n\x07Request\x1a>\n\x08Response\x12\x32\n\rspecification\x18\x01 \x01(\x0b\x32\x1b.connector.v2.Specification\"\xb3\x04\n\rSpecification\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07summary\x18\x02 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x0e\n\x06\x61uthor\x18\x05 \x01(\t\x12N\n\x12\x64\x65stination_params\x18\x06 \x03(\x0b\x32\x32.connector.v2.Specification.DestinationParamsEntry\x12\x44\n\rsource_params\x18\x07 \x03(\x0b\x32-.connector.v2.Specification.SourceParamsEntry\x12+\n\nextensions\x18\xe8\x07 \x03(\x0e\x32\x16.headrace.v1.Extension\x12\x34\n\x0esource_streams\x18\xe9\x07 \x01(\x0b\x32\x1b.headrace.v1.StreamSettings\x12\x39\n\x13\x64\x65stination_streams\x18\xea\x07 \x01(\x0b\x32\x1b.headrace.v1.StreamSettings\x1aN\n\x16\x44\x65stinationParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.config.v1.Parameter:\x02\x38\x01\x1aI\n\x11SourceParamsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.config.v1.Parameter:\x02\x38\x01\x32o\n\x0fSpecifierPlugin\x12\\\n\x07Specify\x12\'.connector.v2.Specifier.Specify.Request\x1a(.connector.v2.Specifier.Specify.Responseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -46,11 +46,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SPECIFIER_SPECIFY_RESPONSE']._serialized_start=138
   _globals['_SPECIFIER_SPECIFY_RESPONSE']._serialized_end=200
   _globals['_SPECIFICATION']._serialized_start=203
-  _globals['_SPECIFICATION']._serialized_end=653
-  _globals['_SPECIFICATION_DESTINATIONPARAMSENTRY']._serialized_start=500
-  _globals['_SPECIFICATION_DESTINATIONPARAMSENTRY']._serialized_end=578
-  _globals['_SPECIFICATION_SOURCEPARAMSENTRY']._serialized_start=580
-  _globals['_SPECIFICATION_SOURCEPARAMSENTRY']._serialized_end=653
-  _globals['_SPECIFIERPLUGIN']._serialized_start=655
-  _globals['_SPECIFIERPLUGIN']._serialized_end=766
+  _globals['_SPECIFICATION']._serialized_end=766
+  _globals['_SPECIFICATION_DESTINATIONPARAMSENTRY']._serialized_start=613
+  _globals['_SPECIFICATION_DESTINATIONPARAMSENTRY']._serialized_end=691
+  _globals['_SPECIFICATION_SOURCEPARAMSENTRY']._serialized_start=693
+  _globals['_SPECIFICATION_SOURCEPARAMSENTRY']._serialized_end=766
+  _globals['_SPECIFIERPLUGIN']._serialized_start=768
+  _globals['_SPECIFIERPLUGIN']._serialized_end=879
 # @@protoc_insertion_point(module_scope)

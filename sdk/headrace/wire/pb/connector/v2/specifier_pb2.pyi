@@ -24,7 +24,7 @@ class Specifier(_message.Message):
     def __init__(self) -> None: ...
 
 class Specification(_message.Message):
-    __slots__ = ("name", "summary", "description", "version", "author", "destination_params", "source_params", "extensions")
+    __slots__ = ("name", "summary", "description", "version", "author", "destination_params", "source_params", "extensions", "source_streams", "destination_streams")
     class DestinationParamsEntry(_message.Message):
         __slots__ = ("key", "value")
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -47,6 +47,8 @@ class Specification(_message.Message):
     DESTINATION_PARAMS_FIELD_NUMBER: _ClassVar[int]
     SOURCE_PARAMS_FIELD_NUMBER: _ClassVar[int]
     EXTENSIONS_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_STREAMS_FIELD_NUMBER: _ClassVar[int]
+    DESTINATION_STREAMS_FIELD_NUMBER: _ClassVar[int]
     name: str
     summary: str
     description: str
@@ -55,4 +57,6 @@ class Specification(_message.Message):
     destination_params: _containers.MessageMap[str, _parameter_pb2.Parameter]
     source_params: _containers.MessageMap[str, _parameter_pb2.Parameter]
     extensions: _containers.RepeatedScalarFieldContainer[_extensions_pb2.Extension]
-    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., description: _Optional[str] = ..., version: _Optional[str] = ..., author: _Optional[str] = ..., destination_params: _Optional[_Mapping[str, _parameter_pb2.Parameter]] = ..., source_params: _Optional[_Mapping[str, _parameter_pb2.Parameter]] = ..., extensions: _Optional[_Iterable[_Union[_extensions_pb2.Extension, str]]] = ...) -> None: ...
+    source_streams: _extensions_pb2.StreamSettings
+    destination_streams: _extensions_pb2.StreamSettings
+    def __init__(self, name: _Optional[str] = ..., summary: _Optional[str] = ..., description: _Optional[str] = ..., version: _Optional[str] = ..., author: _Optional[str] = ..., destination_params: _Optional[_Mapping[str, _parameter_pb2.Parameter]] = ..., source_params: _Optional[_Mapping[str, _parameter_pb2.Parameter]] = ..., extensions: _Optional[_Iterable[_Union[_extensions_pb2.Extension, str]]] = ..., source_streams: _Optional[_Union[_extensions_pb2.StreamSettings, _Mapping]] = ..., destination_streams: _Optional[_Union[_extensions_pb2.StreamSettings, _Mapping]] = ...) -> None: ...

@@ -24,25 +24,35 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cheadrace/v1/extensions.proto\x12\x0bheadrace.v1\"_\n\x0c\x41nnouncement\x12*\n\nextensions\x18\x01 \x03(\x0e\x32\x16.headrace.v1.Extension\x12\x10\n\x08recovery\x18\x02 \x01(\x08\x12\x11\n\tstate_dir\x18\x03 \x01(\t\"\\\n\x0bPackedBatch\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x15\n\rlast_position\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63olumns\x18\x03 \x01(\x0c\x12\x16\n\x0ehas_unreadable\x18\x04 \x01(\x08\"\x8b\x01\n\nPackedAcks\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12;\n\nrejections\x18\x02 \x03(\x0b\x32\'.headrace.v1.PackedAcks.RejectionsEntry\x1a\x31\n\x0fRejectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*\x8e\x01\n\tExtension\x12\x19\n\x15\x45XTENSION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x45XTENSION_PACKED\x10\x01\x12\x1a\n\x16\x45XTENSION_SOURCE_STATE\x10\x02\x12\x19\n\x15\x45XTENSION_CHECKPOINTS\x10\x03\x12\x19\n\x15\x45XTENSION_ERROR_CODES\x10\x04*y\n\x0bSourceState\x12\x1c\n\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SOURCE_STATE_READY\x10\x01\x12\x1c\n\x18SOURCE_STATE_INTERRUPTED\x10\x02\x12\x16\n\x12SOURCE_STATE_ENDED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1cheadrace/v1/extensions.proto\x12\x0bheadrace.v1\"_\n\x0c\x41nnouncement\x12*\n\nextensions\x18\x01 \x03(\x0e\x32\x16.headrace.v1.Extension\x12\x10\n\x08recovery\x18\x02 \x01(\x08\x12\x11\n\tstate_dir\x18\x03 \x01(\t\"\xf4\x01\n\x0eStreamSettings\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x37\n\x06oldest\x18\x02 \x03(\x0b\x32\'.headrace.v1.StreamSettings.OldestEntry\x12;\n\x08upcoming\x18\x03 \x03(\x0b\x32).headrace.v1.StreamSettings.UpcomingEntry\x1a-\n\x0bOldestEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rUpcomingEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\\\n\x0bPackedBatch\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12\x15\n\rlast_position\x18\x02 \x01(\x0c\x12\x0f\n\x07\x63olumns\x18\x03 \x01(\x0c\x12\x16\n\x0ehas_unreadable\x18\x04 \x01(\x08\"\x8b\x01\n\nPackedAcks\x12\r\n\x05\x63ount\x18\x01 \x01(\r\x12;\n\nrejections\x18\x02 \x03(\x0b\x32\'.headrace.v1.PackedAcks.RejectionsEntry\x1a\x31\n\x0fRejectionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\r\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*\x8e\x01\n\tExtension\x12\x19\n\x15\x45XTENSION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x45XTENSION_PACKED\x10\x01\x12\x1a\n\x16\x45XTENSION_SOURCE_STATE\x10\x02\x12\x19\n\x15\x45XTENSION_CHECKPOINTS\x10\x03\x12\x19\n\x15\x45XTENSION_ERROR_CODES\x10\x04*y\n\x0bSourceState\x12\x1c\n\x18SOURCE_STATE_UNSPECIFIED\x10\x00\x12\x16\n\x12SOURCE_STATE_READY\x10\x01\x12\x1c\n\x18SOURCE_STATE_INTERRUPTED\x10\x02\x12\x16\n\x12SOURCE_STATE_ENDED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'headrace.v1.extensions_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_STREAMSETTINGS_OLDESTENTRY']._loaded_options = None
+  _globals['_STREAMSETTINGS_OLDESTENTRY']._serialized_options = b'8\001'
+  _globals['_STREAMSETTINGS_UPCOMINGENTRY']._loaded_options = None
+  _globals['_STREAMSETTINGS_UPCOMINGENTRY']._serialized_options = b'8\001'
   _globals['_PACKEDACKS_REJECTIONSENTRY']._loaded_options = None
   _globals['_PACKEDACKS_REJECTIONSENTRY']._serialized_options = b'8\001'
-  _globals['_EXTENSION']._serialized_start=379
-  _globals['_EXTENSION']._serialized_end=521
-  _globals['_SOURCESTATE']._serialized_start=523
-  _globals['_SOURCESTATE']._serialized_end=644
+  _globals['_EXTENSION']._serialized_start=626
+  _globals['_EXTENSION']._serialized_end=768
+  _globals['_SOURCESTATE']._serialized_start=770
+  _globals['_SOURCESTATE']._serialized_end=891
   _globals['_ANNOUNCEMENT']._serialized_start=45
   _globals['_ANNOUNCEMENT']._serialized_end=140
-  _globals['_PACKEDBATCH']._serialized_start=142
-  _globals['_PACKEDBATCH']._serialized_end=234
-  _globals['_PACKEDACKS']._serialized_start=237
-  _globals['_PACKEDACKS']._serialized_end=376
-  _globals['_PACKEDACKS_REJECTIONSENTRY']._serialized_start=327
-  _globals['_PACKEDACKS_REJECTIONSENTRY']._serialized_end=376
+  _globals['_STREAMSETTINGS']._serialized_start=143
+  _globals['_STREAMSETTINGS']._serialized_end=387
+  _globals['_STREAMSETTINGS_OLDESTENTRY']._serialized_start=293
+  _globals['_STREAMSETTINGS_OLDESTENTRY']._serialized_end=338
+  _globals['_STREAMSETTINGS_UPCOMINGENTRY']._serialized_start=340
+  _globals['_STREAMSETTINGS_UPCOMINGENTRY']._serialized_end=387
+  _globals['_PACKEDBATCH']._serialized_start=389
+  _globals['_PACKEDBATCH']._serialized_end=481
+  _globals['_PACKEDACKS']._serialized_start=484
+  _globals['_PACKEDACKS']._serialized_end=623
+  _globals['_PACKEDACKS_REJECTIONSENTRY']._serialized_start=574
+  _globals['_PACKEDACKS_REJECTIONSENTRY']._serialized_end=623
 # @@protoc_insertion_point(module_scope)

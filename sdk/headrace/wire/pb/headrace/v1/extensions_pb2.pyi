@@ -41,6 +41,30 @@ class Announcement(_message.Message):
     state_dir: str
     def __init__(self, extensions: _Optional[_Iterable[_Union[Extension, str]]] = ..., recovery: _Optional[bool] = ..., state_dir: _Optional[str] = ...) -> None: ...
 
+class StreamSettings(_message.Message):
+    __slots__ = ("name", "oldest", "upcoming")
+    class OldestEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class UpcomingEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OLDEST_FIELD_NUMBER: _ClassVar[int]
+    UPCOMING_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    oldest: _containers.ScalarMap[str, str]
+    upcoming: _containers.ScalarMap[str, str]
+    def __init__(self, name: _Optional[str] = ..., oldest: _Optional[_Mapping[str, str]] = ..., upcoming: _Optional[_Mapping[str, str]] = ...) -> None: ...
+
 class PackedBatch(_message.Message):
     __slots__ = ("count", "last_position", "columns", "has_unreadable")
     COUNT_FIELD_NUMBER: _ClassVar[int]
