@@ -5,7 +5,6 @@ import random
 import time
 import uuid
 
-import psutil
 import psycopg
 import pymongo.errors
 import pytest
@@ -21,6 +20,7 @@ from tests.support.workload import (
     first_rows,
     random_field,
     random_key,
+    strike,
     workload,
 )
 
@@ -196,17 +196,8 @@ def test_the_copy_ends_equal(request, workspace, seed, origin_kind, copy_kind, t
             for phase in (b":s:", b":c:"):
                 for victim in chance.sample(victims, len(victims)):
                     await_progress(workspace, in_stream=phase == b":c:")
-                    time.sleep(chance.random() * 0.2)
-                    assert host.poll() is None, host.log
                     phases.add(b":s:" in workspace.position())
-                    if victim == "host":
-                        host.end()
-                        host = workspace.start()
-                    elif victim == "plugin":
-                        with contextlib.suppress(psutil.NoSuchProcess):
-                            chance.choice(eventually(host.plugins)).kill()
-                    else:
-                        victim.restart()
+                    host = strike(victim, host, workspace, chance)
                 victims += [other_server] * (other_server is not origin.server)
         assert phases == {True, False}
         wanted = origin.rows()

@@ -6,10 +6,10 @@ import sqlite3
 import pytest
 
 from headrace.cdc.place import Place, digest
+from headrace.kafka.position import group_of, last_offsets
 from headrace.testing import RunningSource
 from headrace_host import reports
 from headrace_host.schemas import StoredSchemas
-from headrace_kafka.position import group_of, last_offsets
 from tests.support.host import destination, pipeline, query, source
 from tests.support.plugins import builtin
 

@@ -3,6 +3,9 @@
 import contextlib
 import random
 import threading
+import time
+
+import psutil
 
 from headrace.testing import eventually
 
@@ -35,6 +38,21 @@ def await_progress(workspace, in_stream):
     stored = workspace.position()
     eventually(lambda: workspace.position() != stored, 90)
     eventually(lambda: not in_stream or b":c:" in workspace.position(), 90)
+
+
+def strike(victim, host, workspace, chance):
+    """Kills "host", a "plugin" or a server, at a random moment. Returns the host that then runs."""
+    time.sleep(chance.random() * 0.2)
+    assert host.poll() is None, host.log
+    if victim == "host":
+        host.end()
+        return workspace.start()
+    if victim == "plugin":
+        with contextlib.suppress(psutil.NoSuchProcess):
+            chance.choice(eventually(host.plugins)).kill()
+    else:
+        victim.restart()
+    return host
 
 
 @contextlib.contextmanager

@@ -46,7 +46,7 @@ _NEVER = 10**8
 
 class Camel:
     def __init__(self, config: CamelConfig, run: Context) -> None:
-        machine.start(config, LIBRARIES, *_JVM_OPTIONS)
+        machine.start(config, LIBRARIES, *_JVM_OPTIONS, closing=run.closing)
         self._config, self._closing = config, run.closing
         self._is_stuck = False
         self._thread = ThreadPoolExecutor(1)

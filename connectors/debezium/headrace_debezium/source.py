@@ -6,6 +6,7 @@ place in the stream, to copy the rows, and to stream from the mark.
 """
 
 import contextlib
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -48,7 +49,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
 
     def connect(self) -> str:
         config = self.config
-        machine.start(config, config.libraries, *_JVM_OPTIONS)
+        machine.start(config, config.libraries, *_JVM_OPTIONS, closing=self.context.closing)
         self._history = history.History(self.context.state_dir)
         self._properties = self._history.properties | properties(config, self.context.connector_id)
         with translated():
@@ -70,7 +71,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
                 if self._postgres:
                     self._postgres.drop_slot(only_if_lost=True)
                 own = fresh.properties | properties(self.config, self.context.connector_id)
-                token, self._has_marked = _mark(own | _ONLY_THE_STREAM), True
+                token, self._has_marked = _mark(own | _ONLY_THE_STREAM, self.context.closing), True
         task.await_stopped()
         self._history.adopt(fresh)
         return token
@@ -82,7 +83,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
         if self._postgres and not self._has_marked:
             with translated():  # only a stream adds new tables to the publication
                 self._postgres.check_slot(token)
-                _mark(self._properties | _ONLY_THE_STREAM)
+                _mark(self._properties | _ONLY_THE_STREAM, self.context.closing)
         own = self._properties | history.IN_MEMORY | _ONLY_THE_ROWS
         decoder, count = Decoder(NO_OFFSETS, self._envelope, own), int(cursor or 0)
         held = Batch.of([])  # held back, since it may have the last row
@@ -137,7 +138,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
         return Envelope(event, self.config)
 
 
-def _mark(own: dict[str, str]) -> bytes:
+def _mark(own: dict[str, str], closing: threading.Event) -> bytes:
     """Runs the connector until it says where the stream stands."""
     known, token, deadline = (
         offsets.Offsets(NO_OFFSETS),
@@ -145,8 +146,8 @@ def _mark(own: dict[str, str]) -> bytes:
         time.monotonic() + _MARK_SECONDS,
     )
     with Task(own, token) as marking:
-        while time.monotonic() < deadline:
-            events = marking.poll(1)
+        while time.monotonic() < deadline and not closing.is_set():
+            events = marking.poll(0.1)
             for token in known.follow(*columns().places(events)) if events else ():
                 if _is_past_snapshot(token, marking):
                     return token

@@ -148,7 +148,10 @@ class Location(Config):
             return
         if options and protocol == "file":
             yield "fsspec.options", 'needs a remote file system, in "uri" or "fsspec.protocol"'
-        if "host_key_policy" in options:
+        inner = (options.get(f"{kind}_protocol") for kind in ("target", "remote"))
+        if any(_protocol(str(name)) == "sftp" for name in inner):
+            yield "fsspec.options", 'would reach SFTP with no check of its host key; use "uri"'
+        if options.keys() & {"host_key_policy", "known_hosts"}:
             yield "fsspec.options", 'cannot switch off the check of host keys; see "knownHosts"'
         if protocol == "sftp" and not (self.address.authority or options.get("host")):
             yield "uri", 'must name the host, unless "fsspec.options" does'

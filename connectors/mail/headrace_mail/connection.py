@@ -1,22 +1,17 @@
 """What IMAP and SMTP do alike: TLS, logins, and telling an outage from a refusal."""
 
-import re
 import ssl
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from headrace import Fatal, Retry
 from headrace.http import Tls
-from headrace.http.tls import tls_context
+from headrace.http.tls import lasting_fault, tls_context
 from headrace.http.tokens import TokenSource
 from headrace.secrets import mask
 from headrace_mail.server import Account
 
 # smtplib passes on only the text of an error. OpenSSL's others are those of a broken connection.
-_NO_AGREEMENT = re.compile(
-    r"\[SSL: \w*(ALERT_(\w*CERTIFICATE|UNKNOWN_CA|HANDSHAKE_FAILURE|PROTOCOL_VERSION)"
-    r"|UNSUPPORTED_PROTOCOL)"
-)
 
 
 class Refused(Exception):
@@ -97,7 +92,7 @@ class Access:
             )
         if isinstance(error, ssl.SSLError) and "WRONG_VERSION_NUMBER" in str(error):
             return Fatal(f'{self.name} does not speak TLS here; see "{self._prefix}.ssl.enable"')
-        if _NO_AGREEMENT.search(str(error)):
+        if lasting_fault(error):
             advice = f'see "tls.certFile" and "{self._prefix}.ssl.protocols"'
             return Fatal(f"{self.name} does not agree on TLS: {said(str(error))}; {advice}")
         return Retry(f"the connection to {self.name} failed: {said(str(error))}", written=written)

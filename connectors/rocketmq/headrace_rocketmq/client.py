@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import jpype
 
 from headrace import Fatal, Retry
+from headrace.component import Context
 from headrace.jvm import Libraries, machine
 from headrace.jvm.machine import explain, java
 from headrace_rocketmq.config import Connection
@@ -97,10 +98,9 @@ def queues_of(counts: dict[str, int]) -> list[Queue]:
 
 
 class Client:
-    """Its methods raise Java's exceptions; see `translating`."""
+    """It needs `start_java` first. Its methods raise Java's exceptions; see `translating`."""
 
     def __init__(self, config: Connection, name: str, callback_threads: int | None = None) -> None:
-        _start_java(config)
         self.name, self.timeout_ms = name, 3000
         settings = rocketmq("client.ClientConfig")()
         # Without an address, the client would ask a host on the internet for one.
@@ -181,8 +181,8 @@ class Client:
         return None
 
 
-def _start_java(config: Connection) -> None:
-    machine.start(config, LIBRARIES, *_OPTIONS)
+def start_java(config: Connection, context: Context) -> None:
+    machine.start(config, LIBRARIES, *_OPTIONS, closing=context.closing)
     # On its first use, the logging facade prints that it has no logger.
     system = java("java.lang.System")
     errors = system.err

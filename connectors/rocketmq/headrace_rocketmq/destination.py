@@ -2,7 +2,7 @@
 
 from headrace import Batch, Destination
 from headrace.template import BY_COLLECTION
-from headrace_rocketmq.client import Client, reserved_properties, translating
+from headrace_rocketmq.client import Client, reserved_properties, start_java, translating
 from headrace_rocketmq.config import RocketDestinationConfig
 from headrace_rocketmq.encoding import Encoder
 from headrace_rocketmq.names import random_name
@@ -19,6 +19,7 @@ class RocketDestination(Destination[RocketDestinationConfig]):
     def open(self) -> None:
         config = self.config
         with translating():
+            start_java(config, self.context)
             self._client = client = Client(config, random_name())
             self._encoder = Encoder(config, reserved_properties())
         self._router = Router(client, config, self.context.state_dir)

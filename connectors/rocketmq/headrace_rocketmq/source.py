@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from headrace import Fatal, Record, Retry, Source
 from headrace.cdc.screen import Screen
-from headrace_rocketmq.client import Client, reserved_properties, translating
+from headrace_rocketmq.client import Client, reserved_properties, start_java, translating
 from headrace_rocketmq.config import RocketSourceConfig
 from headrace_rocketmq.decoding import Decoder
 from headrace_rocketmq.fetcher import Fetcher
@@ -34,6 +34,7 @@ class RocketSource(Source[RocketSourceConfig]):
         self._failure: Exception | None = None
         self._checkpoint = position
         with self._working():
+            start_java(config, self.context)
             name = member_name(folder, config)
             self._client = client = Client(config, name, config.callback_threads)
             self._decoder = Decoder(config, reserved_properties())

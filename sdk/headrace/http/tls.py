@@ -1,9 +1,26 @@
 """The TLS settings as a context. It needs no driver."""
 
+import re
 import ssl
 
 from headrace.errors import Fatal
 from headrace.http.config import Tls
+
+_LASTING_FAULTS = {
+    "ALERT_(.*CERTIFICATE|UNKNOWN_CA)": 'wants a client certificate that it trusts; see "certFile"',
+    "WRONG_VERSION_NUMBER": "does not speak TLS on that port",
+    "ALERT_HANDSHAKE_FAILURE|ALERT_PROTOCOL_VERSION|UNSUPPORTED_PROTOCOL": (
+        "wants a client certificate, or a version of TLS or a cipher that is not offered"
+    ),
+}
+
+
+def lasting_fault(error: Exception) -> str | None:
+    """Words to follow a server's name, if no further attempt would get past this error."""
+    said = str(error) if "[SSL: " in str(error) else ""
+    return next(
+        (fault for reasons, fault in _LASTING_FAULTS.items() if re.search(reasons, said)), None
+    )
 
 
 def tls_context(tls: Tls, *, identify: bool) -> ssl.SSLContext:

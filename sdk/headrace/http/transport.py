@@ -19,19 +19,12 @@ from urllib3 import exceptions
 from headrace.errors import Fatal, Retry
 from headrace.http.config import Tls, TransportConfig
 from headrace.http.response import Response
-from headrace.http.tls import tls_context
+from headrace.http.tls import lasting_fault, tls_context
 from headrace.http.urls import Origin, split
 from headrace.secrets import Secret
 
 _MOST_ORIGINS = 16
 # By OpenSSL's reason. Its other errors are those of a connection that broke.
-_LASTING_TLS_FAULTS = {
-    "ALERT_(.*CERTIFICATE|UNKNOWN_CA)": 'wants a client certificate that it trusts; see "certFile"',
-    "WRONG_VERSION_NUMBER": "does not speak TLS on that port",
-    "ALERT_HANDSHAKE_FAILURE|ALERT_PROTOCOL_VERSION|UNSUPPORTED_PROTOCOL": (
-        "wants a client certificate, or a version of TLS or a cipher that is not offered"
-    ),
-}
 
 logging.getLogger("urllib3").setLevel(logging.ERROR)  # its lines have whole addresses
 urllib3.disable_warnings(exceptions.InsecureRequestWarning)  # only ever at the user's request
@@ -124,9 +117,8 @@ def _translated(error: Exception, origin: Origin) -> Exception:
             f"the certificate of {origin} is not trusted: {cause.verify_message}. "
             'If a private authority signed it, name that in the "caFile" setting'
         )
-    for reasons, fault in _LASTING_TLS_FAULTS.items():
-        if isinstance(cause, ssl.SSLError) and re.search(reasons, str(cause)):
-            return Fatal(f"{origin} {fault} ({cause})")
+    if isinstance(cause, ssl.SSLError) and (fault := lasting_fault(cause)):
+        return Fatal(f"{origin} {fault} ({cause})")
     if re.match("Tunnel connection failed: 40[37]", str(cause)):
         return Fatal(f"the proxy refuses to reach {origin}; check HTTPS_PROXY ({cause})")
     if isinstance(error, exceptions.NewConnectionError):  # which urllib3 counts among timeouts

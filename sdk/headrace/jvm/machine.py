@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import signal
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache
@@ -36,11 +37,13 @@ _OUR_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 _MOST_CAUSES = 20
 
 
-def start(config: JvmConfig, libraries: Libraries, *options: str) -> None:
+def start(
+    config: JvmConfig, libraries: Libraries, *options: str, closing: threading.Event | None = None
+) -> None:
     """Call it from `open`. A process has one JVM for life, so later calls do nothing."""
     if jpype.isJVMStarted():
         return
-    library, jars = _find_java(), _find_jars(config, libraries)
+    library, jars = _find_java(), _find_jars(config, libraries, closing)
     handlers = {number: signal.getsignal(number) for number in _OUR_SIGNALS}
     own = shlex.split(config.jvm_options)
     # The JVM refuses to start with two collectors.
@@ -124,9 +127,11 @@ def _find_java() -> Path:
     return library
 
 
-def _find_jars(config: JvmConfig, libraries: Libraries) -> list[Path]:
+def _find_jars(
+    config: JvmConfig, libraries: Libraries, closing: threading.Event | None
+) -> list[Path]:
     artifacts = (*libraries.artifacts, *config.jvm_dependencies)
-    folder = config.jvm_jars or replace(libraries, artifacts=artifacts).resolve()
+    folder = config.jvm_jars or replace(libraries, artifacts=artifacts).resolve(closing)
     if not (jars := sorted(folder.absolute().glob("*.jar"))):
         needed = f"{', '.join(artifacts)} and what they depend on"
         raise ConfigError({"jvm.jars": f"{folder} has no jars; it needs {needed}"})

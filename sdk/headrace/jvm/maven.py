@@ -7,16 +7,21 @@ import os
 import re
 import shutil
 import subprocess
+import threading
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
-from headrace.errors import Fatal
+from headrace.errors import Fatal, Retry
 from headrace.folder import sync
 
 log = logging.getLogger("headrace")
 
 _COORDINATE = re.compile(r"\w[\w.-]*:\w[\w.-]*(:\w[\w.+-]*)?", re.ASCII)
 _RESOLVE_SECONDS = 900
+_LOOK_SECONDS = 0.05
 _OFFLINE = 'or name a folder that has the jars in "jvm.jars"'
 
 
@@ -37,8 +42,9 @@ class Libraries:
     without: tuple[str, ...] = ()
     """Each as `group:artifact`."""
 
-    def resolve(self) -> Path:
-        """Returns the cached folder. It has its name only once it is complete."""
+    def resolve(self, closing: threading.Event | None = None) -> Path:
+        """Returns the cached folder, which is complete. Raises Retry once `closing` is set."""
+        closing = closing or threading.Event()
         cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "headrace/jars")
         digest = hashlib.sha256(self._pom.encode()).hexdigest()[:12]
         folder = cache / "-".join([*self.artifacts[0].split(":")[1:], digest])
@@ -47,16 +53,16 @@ class Libraries:
         try:
             cache.mkdir(mode=0o700, parents=True, exist_ok=True)
             with (cache / "lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                _wait_until(lambda: _has_locked(lock), closing)
                 if not folder.exists():
-                    self._fetch(cache / "partial").rename(folder)
+                    self._fetch(cache / "partial", closing).rename(folder)
                     log.info("the jars are in %s", folder)
         except OSError as error:
             advice = f"set XDG_CACHE_HOME, {_OFFLINE}"
             raise Fatal(f"{cache} cannot be written ({error.strerror}): {advice}") from None
         return folder
 
-    def _fetch(self, scratch: Path) -> Path:
+    def _fetch(self, scratch: Path, closing: threading.Event) -> Path:
         wanted = ", ".join(self.artifacts)
         if not shutil.which("mvn"):
             raise Fatal(f"Maven is needed to fetch {wanted}: install it (maven), {_OFFLINE}")
@@ -67,20 +73,20 @@ class Libraries:
         command = ["mvn", "--batch-mode", "--quiet", "--strict-checksums", "-DincludeScope=runtime"]
         # Artifacts of different groups can have the same name.
         command += ["-Dmdep.prependGroupId", "-DoutputDirectory=jars"]
-        try:
-            subprocess.run(
-                [*command, "dependency:copy-dependencies"],
-                cwd=scratch,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                check=True,
-                timeout=_RESOLVE_SECONDS,
-            )
-        except (subprocess.CalledProcessError, subprocess.TimeoutExpired) as error:
-            said = re.sub(r"\x1b\[\d*m", "", (error.output or b"").decode(errors="replace"))
+        command.append("dependency:copy-dependencies")
+        with (
+            (scratch / "log").open("wb") as output,
+            subprocess.Popen(command, cwd=scratch, stdout=output, stderr=output) as maven,
+        ):
+            try:
+                _wait_until(lambda: maven.poll() is not None, closing)
+            finally:
+                maven.kill()
+        if maven.returncode:
+            said = re.sub(r"\x1b\[\d*m", "", (scratch / "log").read_text(errors="replace"))
             errors = re.findall(r"\[ERROR\] +([^\[\s].*)", said) or [said.strip() or "no answer"]
             advice = f"check the coordinates and the network, {_OFFLINE}"
-            raise Fatal(f"Maven cannot fetch {wanted} ({errors[0][:600]}): {advice}") from None
+            raise Fatal(f"Maven cannot fetch {wanted} ({errors[0][:600]}): {advice}")
         for jar in (scratch / "jars").iterdir():
             sync(jar)
         return scratch / "jars"
@@ -98,6 +104,21 @@ class Libraries:
             f"<modelVersion>4.0.0</modelVersion><dependencies>{needed}</dependencies>"
             f"<dependencyManagement><dependencies>{managed}</dependencies></dependencyManagement>",
         )
+
+
+def _wait_until(is_done: Callable[[], bool], closing: threading.Event) -> None:
+    deadline = time.monotonic() + _RESOLVE_SECONDS
+    while not is_done():
+        if closing.wait(_LOOK_SECONDS) or time.monotonic() > deadline:
+            raise Retry("Maven has not finished fetching the jars")
+
+
+def _has_locked(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _element(name: str, coordinate: str, more: str = "") -> str:

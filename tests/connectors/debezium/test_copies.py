@@ -5,7 +5,6 @@ import random
 import sqlite3
 import time
 
-import psutil
 import psycopg
 import pymysql
 import pytest
@@ -13,7 +12,14 @@ import pytest
 from headrace.testing import eventually
 from tests.support.debezium import OnMariaDB, OnPostgres
 from tests.support.host import destination, pipeline, query, source
-from tests.support.workload import await_progress, first_rows, random_field, random_key, workload
+from tests.support.workload import (
+    await_progress,
+    first_rows,
+    random_field,
+    random_key,
+    strike,
+    workload,
+)
 
 pytestmark = [
     pytest.mark.integration,
@@ -87,7 +93,7 @@ def test_the_copy_ends_equal(request, workspace, seed, kind, server):
         workspace.write(pipeline(reader, destination("sqlite", path="db", table="t", **WRITING)))
         host, phases = workspace.start(), set()
         eventually(lambda: "running" in host.log, 120)
-        in_stream = chance.sample(["host", "plugin", "plugin", "server"], 4)
+        in_stream = chance.sample(["host", "plugin", "plugin", server], 4)
         with workload(table, seed):
             for number, victim in enumerate(["plugin", "host", *in_stream]):
                 if number >= 2:
@@ -95,17 +101,8 @@ def test_the_copy_ends_equal(request, workspace, seed, kind, server):
                     table.due.append(ALTERATIONS[number - 2])
                     eventually(lambda: not table.due, 90)
                 await_progress(workspace, in_stream=False)
-                time.sleep(chance.random() * 0.3)
-                assert host.poll() is None, host.log
                 phases.add(b":s:" in workspace.position())
-                if victim == "host":
-                    host.end()
-                    host = workspace.start()
-                elif victim == "plugin":
-                    with contextlib.suppress(psutil.NoSuchProcess):
-                        chance.choice(eventually(host.plugins)).kill()
-                else:
-                    server.restart()
+                host = strike(victim, host, workspace, chance)
         assert phases == {True, False}
         with db.connect().cursor() as cursor:
             cursor.execute(everything)

@@ -157,5 +157,7 @@ def test_any_other_file_system_of_fsspec_works(place):
     writer.stop()
     assert list(place.visible().values()) == [b"1\n2\n", b"3\n"]
     assert [record.after for record in place.source().read(3)] == [b"1", b"2", b"3"]
+    with pytest.raises(PluginError, match="no check of its host key"):
+        place.source(**{"fsspec.options": '{"target_protocol": "ssh"}'})
     with pytest.raises(PluginError, match="Protocol not known"):
         place.source(**{"fsspec.protocol": "nonesuch"})

@@ -5,12 +5,13 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from pathlib import Path
 
 import psutil
 import pytest
 
-from headrace import ConfigError
+from headrace import ConfigError, Retry
 from headrace.client import PluginError
 from headrace.jvm import JvmConfig
 from headrace.testing import RunningSource, eventually
@@ -48,6 +49,18 @@ def failure(settings):
 def test_refused_settings(name, text):
     with pytest.raises(ConfigError, match=name):
         JvmConfig.parse({name: text})
+
+
+def test_a_stop_ends_a_fetch(monkeypatch, tmp_path):
+    (tmp_path / "mvn").write_text("#!/bin/sh\nexec sleep 100\n")
+    (tmp_path / "mvn").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    closing = threading.Event()
+    threading.Timer(0.2, closing.set).start()
+    with pytest.raises(Retry):
+        on_java.LIBRARIES.resolve(closing)
+    assert not list(tmp_path.glob("headrace/jars/slf4j*"))
 
 
 def test_missing_or_old_java(monkeypatch, tmp_path):

@@ -17,27 +17,18 @@ from headrace import Fatal
 from headrace_file.errors import refusing_options
 from headrace_file.location import Location
 from headrace_file.stores.base import AppendingStore, Listing, Output, Store, Version
-from headrace_file.stores.generic import UNCACHED
 
 log = logging.getLogger(__name__)
-logging.getLogger("paramiko").setLevel(logging.CRITICAL)  # it logs tracebacks of what it raises
+for _library in ("paramiko", "fsspec.sftp"):  # they log what they raise
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
 
 
 class _Connection(SFTPFileSystem):  # type: ignore[misc]
-    """fsspec's own loads no known hosts."""
-
     def _connect(self) -> None:
-        options = dict(self.ssh_kwargs)
-        known_hosts = options.pop("known_hosts")
-        for name in UNCACHED:
-            options.pop(name, None)
-        self.client = paramiko.SSHClient()
         try:
-            self.client.load_system_host_keys(known_hosts)
-            self.client.connect(self.host, **options)
-            self.ftp = self.client.open_sftp()
+            super()._connect()
         except BaseException:
-            self.client.close()
+            self.client.close()  # or each attempt would leave a thread behind
             raise
 
 
@@ -155,8 +146,8 @@ def connect(config: Location) -> Store:
     usual |= {"timeout": config.timeout.total_seconds()}  # type: ignore[dict-item]
     try:
         with refusing_options():
-            options = usual | options | UNCACHED
-            return SftpStore(_Connection(known_hosts=str(known_hosts), **options))
+            fixed = {"known_hosts": str(known_hosts), "host_key_policy": "reject"}
+            return SftpStore(_Connection(**usual | options | fixed, skip_instance_cache=True))
     except paramiko.BadHostKeyException:
         raise Fatal(f"{options['host']} has another key than the known one; {advice}") from None
     except paramiko.hostkeys.InvalidHostKey:

@@ -64,7 +64,7 @@ def addresses(values: Iterable[str]) -> list[Fields]:
             pairs.append((" ".join((usual[1] or "").split()), usual[2] or usual[3]))
         else:
             with contextlib.suppress(RecursionError):
-                pairs += getaddresses([value])
+                pairs += getaddresses([value], strict=False)  # or one slip would lose them all
     return [{"name": readable(name), "address": address} for name, address in pairs if address]
 
 
