@@ -4,10 +4,10 @@ import logging
 import time
 
 from headrace import Batch, Destination, Reject, Retry
+from headrace.kafka.client import check_properties
+from headrace.kafka.connection import Connection
 from headrace.template import BY_COLLECTION
-from headrace_kafka.client import check_properties
 from headrace_kafka.config import KafkaDestinationConfig
-from headrace_kafka.connection import Connection
 from headrace_kafka.encoding import Encoder
 from headrace_kafka.producer import Cluster, Outage
 

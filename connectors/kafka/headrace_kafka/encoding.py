@@ -7,9 +7,9 @@ from headrace import Batch, ConfigError, Operation, Reject, Template
 from headrace.columns import is_blank, select
 from headrace.formats.messages import sorted_keys
 from headrace.formats.records import spell_data
+from headrace.kafka import headers
 from headrace.record import CREATED_AT, Data
 from headrace.values import convert, from_json
-from headrace_kafka import headers
 from headrace_kafka.config import TOPIC_NAME, TOPIC_RULE, KafkaDestinationConfig
 
 

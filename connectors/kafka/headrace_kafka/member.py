@@ -10,11 +10,11 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
 from headrace import Fatal
+from headrace.kafka.client import Watch, timed_out
+from headrace.kafka.position import Partition
 from headrace.source import Outlet
-from headrace_kafka.client import Watch, timed_out
 from headrace_kafka.config import KafkaSourceConfig
 from headrace_kafka.offsets import Offsets
-from headrace_kafka.position import Partition
 
 log = logging.getLogger(__name__)
 

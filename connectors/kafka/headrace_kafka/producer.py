@@ -7,9 +7,9 @@ from confluent_kafka import KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from headrace import Fatal
-from headrace_kafka.client import REQUEST_SECONDS, Watch
+from headrace.kafka.client import REQUEST_SECONDS, Watch
+from headrace.kafka.connection import Connection
 from headrace_kafka.config import KafkaDestinationConfig
-from headrace_kafka.connection import Connection
 from headrace_kafka.encoding import Messages
 
 # A broker refuses a whole batch with one of these, though a single message is to blame.

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from confluent_kafka import KafkaException
 
 from headrace import Fatal, Record, Retry, Source
-from headrace_kafka.client import check_properties
+from headrace.kafka.client import check_properties
+from headrace.kafka.decoding import Decoder
+from headrace.kafka.group_id import resolve_group
+from headrace.kafka.position import group_of, last_offsets, of_group
+from headrace_kafka.columns import as_columns
 from headrace_kafka.config import KafkaSourceConfig
-from headrace_kafka.decoding import Decoder
-from headrace_kafka.group_id import resolve_group
 from headrace_kafka.member import Member
-from headrace_kafka.position import group_of, last_offsets, of_group
 
 _STALLED_SECONDS = 0.5
 
@@ -27,7 +28,10 @@ class KafkaSource(Source[KafkaSourceConfig]):
     def open(self, position: bytes | None) -> None:
         stored = group_of(position) if position else None
         group = resolve_group(self.config.group, stored, self.context)
-        self._decoder = Decoder(self.config, group)
+        config = self.config
+        self._decoder = Decoder(group, config.key_format, config.value_format, config.registry)
+        has_one_topic = len(config.topics) == 1 and not config.topic_pattern
+        self._only_topic = config.topics[0] if has_one_topic else None
         self._member = Member(self.config, group, self.outlet)
         self._has_failed = False
         try:
@@ -52,7 +56,7 @@ class KafkaSource(Source[KafkaSourceConfig]):
             read_at = member.prove()
             messages, member.held = member.held, []
             member.offsets.handed_out += len(messages)
-        return self._decoder.decode(messages, read_at)
+        return self._decoder.decode(as_columns(messages, self._only_topic), read_at)
 
     def ack(self, positions: Sequence[bytes]) -> None:
         last = last_offsets(positions)

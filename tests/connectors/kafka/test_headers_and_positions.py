@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from headrace import Batch, Fatal, Record
 from headrace.columns import MetadataColumns, NumberedPositions
-from headrace_kafka import headers, position
+from headrace.kafka import headers, position
 
 header = st.tuples(st.text("ab", max_size=1), st.none() | st.binary(max_size=2))
 header_lists = st.lists(st.lists(header, max_size=3), min_size=1, max_size=4)

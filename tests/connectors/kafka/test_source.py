@@ -10,10 +10,10 @@ from confluent_kafka import Producer, TopicPartition
 
 from headrace import Operation
 from headrace.client import PluginError
+from headrace.kafka import position
+from headrace.kafka.position import group_of
 from headrace.record import CREATED_AT, ERROR
 from headrace.testing import RunningSource, eventually
-from headrace_kafka import position
-from headrace_kafka.position import group_of
 from tests.support.kafka import committed, new_group, produce
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("servers")]

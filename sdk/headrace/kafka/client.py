@@ -12,7 +12,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 
 from headrace import ConfigError, Fatal, Retry
 from headrace.http import Grant
-from headrace_kafka.connection import EXTENSIONS
+from headrace.kafka.connection import EXTENSIONS
 
 if TYPE_CHECKING:
     from headrace.http.tokens import TokenSource
