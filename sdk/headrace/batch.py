@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from operator import attrgetter
 from typing import Any, Self, overload
 
-from headrace.columns import MetadataColumns, join, select
+from headrace.columns import MetadataColumns, join, runs, select
 from headrace.record import ERROR, Data, Operation, Record
 
 
@@ -80,7 +79,7 @@ class Batch(Sequence[Record]):
         """The names that occur in the records' metadata, and maybe some more."""
         if isinstance(self.metadata, MetadataColumns):
             return self.metadata.columns.keys()
-        return set().union(*(metadata for metadata, _ in groupby(self.metadata)))
+        return set().union(*(metadata for metadata, _ in runs(self.metadata)))
 
     def with_default_metadata(self, defaults: dict[str, str]) -> Batch:
         """The same records, with these items added where they are missing."""
@@ -105,10 +104,10 @@ class Batch(Sequence[Record]):
             return list(map(function, self.metadata))
         known: dict[int, T] = {}
         results: list[T] = []
-        for metadata, run in groupby(self.metadata):
+        for metadata, length in runs(self.metadata):
             if id(metadata) not in known:
                 known[id(metadata)] = function(metadata)
-            results += [known[id(metadata)]] * len(list(run))
+            results += [known[id(metadata)]] * length
         return results
 
     def __len__(self) -> int:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import chain, repeat
+from itertools import chain, groupby, repeat
 from operator import iadd, itemgetter
 from typing import Any, overload
 
@@ -136,6 +136,13 @@ def _without_none(row: Fields) -> Fields:
 def is_uniform(column: Sequence[Any]) -> bool:
     """Whether all items are equal. Quick when they are one object, or the two ends differ."""
     return not column or (column[0] == column[-1] and column.count(column[0]) == len(column))
+
+
+def runs[T](column: Sequence[T]) -> list[tuple[T, int]]:
+    """Each stretch of equal items, as its first item and its length."""
+    if column and is_uniform(column):
+        return [(column[0], len(column))]
+    return [(item, len(list(run))) for item, run in groupby(column)]
 
 
 def is_blank(column: Sequence[Data]) -> bool:

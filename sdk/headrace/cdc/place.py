@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from headrace.columns import NumberedPositions
+from headrace.columns import NumberedPositions, is_uniform
 
 _VERSION = b"cdc1"
 
@@ -53,6 +53,8 @@ class Place(NamedTuple):
 
     def in_stream(self, tokens: Sequence[bytes], counts: Sequence[int]) -> NumberedPositions:
         spell = (self._head + b"c:%b:").__mod__
+        if tokens and is_uniform(tokens):
+            return NumberedPositions([spell(tokens[0])] * len(tokens), counts)
         distinct = dict.fromkeys(tokens)
         prefixes = dict(zip(distinct, map(spell, distinct), strict=True))
         return NumberedPositions(list(map(prefixes.__getitem__, tokens)), counts)

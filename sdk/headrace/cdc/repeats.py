@@ -1,10 +1,10 @@
 """Numbers the changes that share a token, and recognises those that were delivered before."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 from typing import Any
 
 from headrace.cdc.config import OffsetType
+from headrace.columns import runs
 from headrace.errors import Fatal
 
 
@@ -37,8 +37,8 @@ class Repeats:
             self.token, self.count, self._seen = tokens[-1], 1, 1
             return range(len(tokens)), [1] * len(tokens)
         end = 0
-        for token, run in groupby(tokens):
-            start, end = end, end + len(list(run))
+        for token, length in runs(tokens):
+            start, end = end, end + length
             if not self.advance(token):
                 continue
             first = self._seen + 1

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import chain, groupby, repeat, starmap
+from itertools import chain, repeat, starmap
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -19,6 +19,7 @@ from headrace.columns import (
     Rows,
     is_blank,
     is_uniform,
+    runs,
 )
 from headrace.record import Data, Metadata, Operation
 from headrace.values import portable
@@ -77,8 +78,7 @@ def unpack(packed: bytes) -> Batch:
 def _pack_positions(positions: Sequence[bytes]) -> Any:
     if not isinstance(positions, NumberedPositions):
         return list(positions)
-    runs = [(prefix, len(list(run))) for prefix, run in groupby(positions.prefixes)]
-    return {"prefixes": runs, "numbers": list(positions.numbers)}
+    return {"prefixes": runs(positions.prefixes), "numbers": list(positions.numbers)}
 
 
 def _unpack_positions(positions: Any) -> Sequence[bytes]:

@@ -1,7 +1,8 @@
 """The quick way to read JSON lines that all have the same fields: with no dict for each."""
 
 from collections.abc import Callable
-from itertools import chain
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import msgspec
@@ -31,7 +32,7 @@ class AlikeRows:
             rows, again = [], b""
         # Spelled anew, they show that no digit was lost, and that no field was added or moved.
         if rows and (again == text or _bare(again) == _bare(text)):
-            values = list(chain.from_iterable(map(msgspec.structs.astuple, rows)))
+            values: list[Any] = reduce(iadd, map(msgspec.structs.astuple, rows), [])
             width = len(self._names)
             return Rows({name: values[index::width] for index, name in enumerate(self._names)})
         self._resting = _REST_BATCHES

@@ -15,7 +15,7 @@ from headrace_file.location import Location
 from headrace_file.stores.base import COPY_BYTES, Listing, Store, Version
 
 # Cached listings would hide new files, and a cached instance would outlast its connection.
-_UNCACHED = {"use_listings_cache": False, "skip_instance_cache": True}
+UNCACHED = {"use_listings_cache": False, "skip_instance_cache": True}
 _TIMES = "mtime", "last_modified", "LastModified", "updated", "modificationTime", "created"
 
 
@@ -75,5 +75,5 @@ def connect(config: Location) -> Store:
     root = f"{protocol}://{authority}/"
     from_uri = driver._get_kwargs_from_urls(root) if authority else {}
     with refusing_options():
-        system = driver(**from_uri | config.options | _UNCACHED)
+        system = driver(**from_uri | config.options | UNCACHED)
     return FsspecStore(system, driver._strip_protocol(root).rstrip("/") if authority else "")
