@@ -113,7 +113,8 @@ def run(
         supervisors = [Supervisor(pipeline, registry, how) for pipeline in started]
         tallies = {supervisor.pipeline.id: supervisor.tally for supervisor in supervisors}
         tune_process()
-        with _serving(http, tallies), progress.showing(tallies):
+        unloaded = {"(not loaded)": Tally(Status.INVALID)} if loaded.problems else {}
+        with _serving(http, tallies | unloaded), progress.showing(tallies):
             run_all(supervisors, until_idle)
 
     for name, tally in tallies.items():

@@ -71,7 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
                 registry.register(_Collector(self._tallies))
                 self._answer(HTTPStatus.OK, generate_latest(registry), CONTENT_TYPE_PLAIN_0_0_4)
             case "/healthz":
-                self._verdict(not any(tally.error for tally in self._tallies.values()))
+                statuses = {tally.status for tally in self._tallies.values()}
+                self._verdict(statuses.isdisjoint((Status.FAILED, Status.INVALID)))
             case "/readyz":
                 self._verdict(all(map(_is_ready, self._tallies.values())))
             case _:

@@ -3,20 +3,18 @@
 import contextlib
 import sys
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import click
 
 from headrace.suggest import did_you_mean
-from headrace_host import logs, options, reports
-from headrace_host.engine.crew import Crew
+from headrace_host import logs, options, removal, reports
 from headrace_host.engine.tally import Status
 from headrace_host.errors import InvalidPipeline, PipelineError
-from headrace_host.locks import is_running, pipeline_lock
-from headrace_host.pipelines import ConnectorSpec, PipelineSpec
+from headrace_host.locks import is_running
 from headrace_host.registry import Registry
-from headrace_host.state import PipelineState, StoredConnector, stored_connectors
+from headrace_host.state import StoredConnector, stored_connectors
 
 _ENDINGS = (Status.STOPPED, Status.FINISHED, Status.FAILED, Status.INVALID)
 _LONGEST_POSITION = 300
@@ -49,12 +47,14 @@ def reset(pipeline: str, source: str | None, state: Path, yes: bool) -> None:
         stored = stored_connectors(state)
         (pipeline,) = _chosen("pipeline", pipeline, stored)
         sources = [name for name, one in stored[pipeline].items() if one.role == "source"]
-        chosen = _chosen("source", source, sources)
-        with _claiming(state, pipeline) as (pipeline_state, _):
+        if not (chosen := _chosen("source", source, sources)):
+            click.echo(f"{pipeline} has no position to forget")
+            return
+        with removal.claiming(state, pipeline) as (pipeline_state, _):
             _confirm(f"Forget where {', '.join(chosen)} of {pipeline} has got to?", yes)
             for name in chosen:
                 pipeline_state.forget(name)
-                click.echo(f"{pipeline}:{name} will start afresh")
+                click.echo(f"{pipeline}:{name} has forgotten its position")
 
 
 @click.command()
@@ -86,36 +86,11 @@ def delete(
         if pipeline not in described and loaded.problems:
             raise InvalidPipeline(*loaded.problems)
         spec = described[_chosen("pipeline", pipeline, described)[0]]
-        connectors = {one.id: one for one in (*spec.sources, *spec.destinations)}
-        chosen = _chosen("connector", connector, connectors)
-        stored_connectors(state)  # with the wrong folder, a running host would go unnoticed
-        with _claiming(state, pipeline) as (pipeline_state, lock):
-            _confirm(f"Delete {', '.join(chosen)} of {pipeline} for good?", yes)
-            for name in chosen:
-                _delete(spec, connectors[name], registry, pipeline_state, lock)
-                click.echo(f"{pipeline}:{name} is deleted")
-            left = stored_connectors(state).get(pipeline, {})
-            if not left:
-                reports.delete(state, pipeline)
-            for name in left.keys() - connectors.keys():
-                advice = "to delete it, put it back in the file"
-                click.echo(f"{pipeline}:{name} still has state; {advice}", err=True)
-
-
-def _delete(
-    pipeline: PipelineSpec,
-    connector: ConnectorSpec,
-    registry: Registry,
-    state: PipelineState,
-    lock: int,
-) -> None:
-    alone = replace(pipeline, sources=[], destinations=[], dead_letters=None)
-    (alone.sources if connector.role == "source" else alone.destinations).append(connector)
-    with contextlib.closing(Crew(alone)) as crew:
-        crew.start(registry, inherit=[lock])
-        crew.configure(state)
-        crew.delete(connector, state)
-    state.forget(connector.id)
+        ids = [one.id for one in (*spec.sources, *spec.destinations)]
+        chosen = ", ".join(_chosen("connector", connector, ids))
+        confirm = partial(_confirm, f"Delete {chosen} of {pipeline} for good?", yes)
+        for name in removal.delete(spec, registry, state, connector, confirm):
+            click.echo(f"{pipeline}:{name} is deleted")
 
 
 def _describe(folder: Path, pipeline: str, connectors: dict[str, StoredConnector]) -> Iterator[str]:
@@ -149,15 +124,6 @@ def _chosen(kind: str, name: str | None, known: Collection[str]) -> list[str]:
 def _confirm(question: str, yes: bool) -> None:
     if sys.stdin.isatty() and not yes:
         click.confirm(question, abort=True)
-
-
-@contextlib.contextmanager
-def _claiming(folder: Path, pipeline: str) -> Iterator[tuple[PipelineState, int]]:
-    with (
-        pipeline_lock(folder, pipeline) as lock,
-        contextlib.closing(PipelineState(folder, pipeline)) as state,
-    ):
-        yield state, lock
 
 
 @contextlib.contextmanager

@@ -28,6 +28,8 @@ def is_public(specification: Specification, role: Role, setting: str) -> bool:
 def may_be_shown(specification: Specification, role: Role, setting: str) -> bool:
     """More may be shown to the user than may be stored: whatever the plugin's log would show."""
     found = matching(of(specification, role), setting)
+    if not found and role == "source":  # which a plugin that passes settings on need not list
+        return setting in (specification.source_streams.name, *specification.source_streams.oldest)
     is_harmless = all(
         one.secret_names and not re.search(one.secret_names, setting) for one in found
     )

@@ -2,8 +2,9 @@
 
 import contextlib
 import logging
+import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from headrace_host.pipelines import PipelineSpec
 _SAVE_SECONDS = 1
 _MOST_ERRORS = 5
 _LONGEST_ERROR = 2000
+_SHORTEST_SECRET = 4
+_PASSWORD_IN_URL = re.compile(r"://[^/:@]*:([^/]+)@")
 
 
 class Error(msgspec.Struct):
@@ -50,12 +53,15 @@ def delete(folder: Path, pipeline: str) -> None:
 
 
 @contextlib.contextmanager
-def reporting(folder: Path, pipeline: PipelineSpec, tally: Tally) -> Iterator[None]:
+def reporting(
+    folder: Path, pipeline: PipelineSpec, tally: Tally, secrets: Sequence[str] = ()
+) -> Iterator[None]:
+    """`secrets` are masked. The caller may add to them later."""
     # Not the dead-letter queue's log, which can be the records themselves.
     own = (f"{pipeline.id}:{c.id}" for c in (*pipeline.sources, *pipeline.destinations))
     loggers = [logging.getLogger(f"headrace.{name}") for name in (pipeline.id, *own)]
     saved, done = load(folder, pipeline.id), threading.Event()
-    recent = _Recent(saved.errors if saved else [])
+    recent = _Recent(saved.errors if saved else [], secrets)
 
     def save() -> None:
         nonlocal saved
@@ -85,17 +91,23 @@ def reporting(folder: Path, pipeline: PipelineSpec, tally: Tally) -> Iterator[No
 class _Recent:
     """A filter and not a handler, since a handler would silence Python's default logging."""
 
-    def __init__(self, errors: list[Error]) -> None:
-        self.errors = errors
+    def __init__(self, errors: list[Error], secrets: Sequence[str]) -> None:
+        self.errors, self._secrets = errors, secrets
 
     def filter(self, record: logging.LogRecord) -> bool:
         if record.levelno >= logging.WARNING:
             subject = record.name.removeprefix("headrace.")
-            text = f"{subject}: {record.getMessage()}"[:_LONGEST_ERROR]
+            text = f"{subject}: {self._masked(record.getMessage())}"[:_LONGEST_ERROR]
             text = text.encode(errors="backslashreplace").decode()
             time = datetime.fromtimestamp(record.created, UTC)
             self.errors = [*self.errors, Error(time, text)][-_MOST_ERRORS:]
         return True
+
+    def _masked(self, text: str) -> str:
+        parts = {p for one in self._secrets for p in (one.strip(), *_PASSWORD_IN_URL.findall(one))}
+        for secret in sorted(parts, key=len, reverse=True):
+            text = text.replace(secret, "***") if len(secret) >= _SHORTEST_SECRET else text
+        return text
 
 
 def _path(folder: Path, pipeline: str) -> Path:

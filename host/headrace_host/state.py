@@ -92,6 +92,14 @@ class PipelineState:
             ).fetchone()
         return _stored(row) if row else None
 
+    def with_positions(self) -> set[str]:
+        with self._explaining():
+            rows = self._db.execute(
+                "SELECT connector FROM connectors WHERE pipeline = ? AND position IS NOT NULL",
+                (self._pipeline,),
+            )
+            return {connector for (connector,) in rows}
+
     def save_settings(
         self,
         connector: str,
@@ -150,7 +158,8 @@ def stored_connectors(folder: Path) -> dict[str, dict[str, StoredConnector]]:
         raise PipelineError(f"{folder} holds no state; see --state", fatal=True)
     found: dict[str, dict[str, StoredConnector]] = {}
     try:
-        with contextlib.closing(sqlite3.connect(f"{file.as_uri()}?mode=ro", 30, uri=True)) as db:
+        uri = f"{file.as_uri()}?mode=ro"
+        with contextlib.closing(sqlite3.connect(uri, timeout=30, uri=True)) as db:
             for row in db.execute(
                 f"SELECT pipeline, connector, {_STORED} FROM connectors ORDER BY 1, 2"
             ):

@@ -99,6 +99,41 @@ def test_health_and_readiness(workspace):
     eventually(lambda: get(f"{url}/healthz") == (503, "test: starting\nother: failed\n"))
 
 
+def test_a_pipeline_that_cannot_be_loaded_is_not_healthy(workspace):
+    reading = workspace.puppet(source, "in", end=False)
+    _, url = served(workspace, pipeline(reading, destination("log")), pipeline(reading, id="half"))
+    assert [get(f"{url}/{path}")[0] for path in ("healthz", "readyz")] == [503, 503]
+
+
+def test_a_report_masks_what_a_foreign_plugin_was_given(workspace):
+    rejecting = workspace.puppet(
+        destination, "out", "foreign", reject=0, reason="hunter2 is wrong for %d"
+    )
+    rejecting["settings"]["stateDir"] = "db://ann:hunter2@host"
+    workspace.write(pipeline(workspace.puppet(source, "in"), rejecting))
+    workspace.run("--max-restarts=0", status=1)
+    assert "*** is wrong" in (workspace.folder / ".headrace/reports/test.1.json").read_text()
+
+
+def test_delete_finishes_staged_files_and_a_changed_source_is_noticed(workspace):
+    rolling = destination("file", path="out", **{"path.maxRows": 1000})
+    workspace.write(pipeline(workspace.puppet(source, "in", end=False), rolling))
+    host = workspace.start()
+    eventually(lambda: len(workspace.journal("in").items("ack")) == 10)
+    host.end()
+
+    workspace.write(pipeline(source("file", path="a"), rolling))
+    log = command(workspace, "delete", "test", status=1)
+    assert 'last ran as a "puppet" source' in log
+    assert '"in" last ran with other settings' in log
+    command(workspace, "delete", "test", "out")
+    (file,) = (workspace.folder / "out").glob("2*/*/*/*")
+    assert len(file.read_text().splitlines()) == 10
+
+    workspace.write(pipeline(source("file", "new", path=file, follow=False), destination("log")))
+    assert '"new" starts afresh: the stored position is for "in"' in workspace.run()
+
+
 def test_status_reset_and_delete(workspace):
     assert "holds no state" in command(workspace, "status", status=1)
     reading = workspace.puppet(

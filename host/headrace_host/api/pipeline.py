@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self, TypedDict, Unpack
 
-from headrace_host import catalog
-from headrace_host.api.streams import Input, Output, Processing, Settings, as_texts, caller
+from headrace_host import catalog, removal
+from headrace_host.api.streams import AnyPath, Input, Output, Processing, Settings, as_texts, caller
 from headrace_host.api.systems import System
 from headrace_host.engine.supervisor import Options, Supervisor
 from headrace_host.engine.tally import Status, Tally
@@ -18,7 +18,7 @@ from headrace_host.pipelines.configuration import Rank, from_mapping
 from headrace_host.pipelines.model import DEAD_LETTER_ID, ID, ID_RULE
 from headrace_host.registry import Registry
 
-type AnyPath = str | os.PathLike[str]
+_NUMBERS = ("until_idle", "stop_timeout", "max_restarts")
 
 
 class RunOptions(TypedDict, total=False):
@@ -39,14 +39,16 @@ class Pipeline(Processing):
     def __init__(self, id: str) -> None:
         super().__init__()
         self.id = id
-        self._inputs: list[Input] = []
+        self._inputs: list[tuple[Input, Input]] = []
+        """Each as it was given, and one that it expands to."""
         self._outputs: list[Output] = []
         self._dead_letters: Output | None = None
         self._others: list[System] = []
-        self.running: Supervisor | None = None
+        self._supervisor: Supervisor | None = None
+        self._is_stopped = False
 
     def read(self, *inputs: Input) -> Self:
-        self._inputs += [each for one in _all_of(Input, inputs) for each in one.expanded()]
+        self._inputs += [(one, part) for one in _all_of(Input, inputs) for part in one.expanded()]
         return self
 
     def write(self, *outputs: Output) -> Self:
@@ -68,29 +70,44 @@ class Pipeline(Processing):
 
         Raises InvalidPipeline for wrong settings, and PipelineError for a failure.
         """
-        self.running = self.supervisor(options)
-        run_all([self.running], options.get("until_idle"))
-        return outcome(self.running)
+        supervisor = self.supervisor(options)
+        run_all([supervisor], options.get("until_idle"))
+        return outcome(supervisor)
 
     def stop(self) -> None:
         """Has `run` write what is in flight, and return. For a processor, or another thread."""
-        if self.running:
-            self.running.stop()
+        self._is_stopped = True  # for a run that has yet to get going
+        if supervisor := self._supervisor:
+            supervisor.stop()
+
+    def delete(self, **options: Unpack[RunOptions]) -> None:
+        """Like `headrace delete`: drops replication slots and the like, and forgets the state."""
+        list(removal.delete(*self._resolved(options, []), _state(options)))
 
     def explain(self, **options: Unpack[RunOptions]) -> str:
         """Each final setting and where it came from, with secrets masked."""
         return "\n".join(catalog.explanation(*self._resolved(options, [])))
 
     def supervisor(self, options: RunOptions, *more: ConnectorSpec) -> Supervisor:
-        state, timeout = Path(options.get("state", ".headrace")), options.get("stop_timeout", 20)
-        how = Options(state, timeout, options.get("max_restarts"))
-        return Supervisor(*self._resolved(options, more), how)
+        if not (self._outputs or more):
+            raise InvalidPipeline(f'{self.origin}: pipeline "{self.id}" needs an output')
+        if self._supervisor:  # a stop was meant for the last run
+            self._supervisor, self._is_stopped = None, False
+        how = Options(_state(options), options.get("stop_timeout", 20), options.get("max_restarts"))
+        self._supervisor = supervisor = Supervisor(*self._resolved(options, more), how)
+        if self._is_stopped:
+            supervisor.stop()
+        return supervisor
 
     def _resolved(
         self, options: RunOptions, more: Sequence[ConnectorSpec]
     ) -> tuple[PipelineSpec, Registry]:
         if unknown := options.keys() - RunOptions.__optional_keys__:
             raise TypeError(f'there is no option "{unknown.pop()}"')
+        for name, value in options.items():
+            is_off = value is None and name != "stop_timeout"
+            if name in _NUMBERS and not (is_off or (isinstance(value, int | float) and value >= 0)):
+                raise TypeError(f'the option "{name}" must be a number from 0 up')
         folder, files = options.get("plugins"), options.get("config", ())
         if folder and not Path(folder).is_dir():
             raise InvalidPipeline(f"{caller()}: {folder} is not a folder of plugins")
@@ -105,13 +122,12 @@ class Pipeline(Processing):
         return loaded.pipelines[0], registry
 
     def _spec(self, more: Sequence[ConnectorSpec]) -> PipelineSpec:
-        sources = [one.connector() for one in self._inputs]
+        sources = [whole.connector_for(part) for whole, part in self._inputs]
         destinations = [*(one.connector() for one in self._outputs), *more]
-        if not (sources and destinations):
-            raise InvalidPipeline(
-                f'{self.origin}: pipeline "{self.id}" needs an input and an output'
-            )
-        for part in (self, *self._inputs, *self._outputs):
+        if not sources:
+            raise InvalidPipeline(f'{self.origin}: pipeline "{self.id}" needs an input')
+        parts: list[Pipeline | ConnectorSpec] = [self, *sources, *destinations]
+        for part in parts:
             if not ID.fullmatch(part.id):
                 raise InvalidPipeline(f'{part.origin}: the id "{part.id}" {ID_RULE}')
         queue = None
@@ -122,7 +138,8 @@ class Pipeline(Processing):
         return PipelineSpec(self.id, False, sources, destinations, queue, self.origin, self.steps)
 
     def _systems(self) -> list[System]:
-        streams = (*self._inputs, *self._outputs, *filter(None, [self._dead_letters]))
+        inputs = (part for _, part in self._inputs)
+        streams = (*inputs, *self._outputs, *filter(None, [self._dead_letters]))
         by_name: dict[str, System] = {}
         for system in (*(stream.system for stream in streams), *self._others):
             if (first := by_name.setdefault(system.name, system)).to_config() != system.to_config():
@@ -138,6 +155,11 @@ def outcome(supervisor: Supervisor) -> Tally:
     if tally.status is Status.FAILED:
         raise PipelineError(tally.error or "the pipeline has failed; see the log", fatal=True)
     return tally
+
+
+def _state(options: RunOptions) -> Path:
+    """Absolute, since the user's code may change the working folder."""
+    return Path(options.get("state", ".headrace")).absolute()
 
 
 def _all_of[T](kind: type[T], streams: Iterable[object]) -> list[T]:

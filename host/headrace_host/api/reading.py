@@ -1,20 +1,24 @@
 """Any source as an iterator: the user's loop is the pipeline's destination."""
 
 import queue
+import sys
 import threading
 from collections.abc import Generator
 from typing import Any, Unpack, cast
 
 from headrace import Batch
 from headrace.client import Plugin, PluginError
-from headrace.wire import run
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
 from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_PACKED, Announcement
+from headrace.wire.run import Parcel
+from headrace.wire.schemas import Schemas
 from headrace.wire.specification import EXTENSIONS
 from headrace_host.api.pipeline import Pipeline, RunOptions, outcome
 from headrace_host.api.streams import Input
+from headrace_host.engine.wire import Wire
 from headrace_host.host import run_all
 from headrace_host.pipelines import ConnectorSpec
+from headrace_host.pipelines.model import LOOP
 
 type _Delivery = tuple[_Loop, bytes]
 
@@ -30,8 +34,8 @@ def read(source: Input | Pipeline, **options: Unpack[RunOptions]) -> Generator[B
     def stand_in() -> Plugin:
         return cast(Plugin, _Loop(deliveries))
 
-    own = ConnectorSpec("loop", "destination", "", {}, pipeline.origin, {}, stand_in=stand_in)
-    supervisor = pipeline.running = pipeline.supervisor(options, own)
+    own = ConnectorSpec(LOOP, "destination", "", {}, pipeline.origin, {}, stand_in=stand_in)
+    supervisor = pipeline.supervisor(options, own)
 
     def supervise() -> None:
         try:
@@ -44,24 +48,30 @@ def read(source: Input | Pipeline, **options: Unpack[RunOptions]) -> Generator[B
         while delivery := deliveries.get():
             loop, message = delivery
             if not loop.is_over:  # or else the pipeline has restarted, and sends it again
-                batch = run.read_records([message])
-                acks = loop.form.destination_acks(batch.positions, {})
-                yield batch
+                batch, undecodable = loop.wire.open(Parcel(message))
+                acks = loop.wire.form.destination_acks(batch.positions, undecodable)
+                if undecodable:
+                    batch = batch.select([i for i in range(len(batch)) if i not in undecodable])
+                if batch:
+                    yield batch
                 loop.answer(acks)
     finally:
-        supervisor.stop(drain=False)
-        thread.join()
+        if not sys.is_finalizing():  # then no thread runs any more, and the plugins die with us
+            supervisor.stop(drain=False)
+            thread.join()
     outcome(supervisor)
 
 
 class _Loop:
     """As much of a Plugin, its process and its stream as the engine uses, for one run."""
 
-    specification = Specification(name="loop", extensions=EXTENSIONS)  # type: ignore[arg-type]
-    reads_avro = False
+    specification = Specification(name=LOOP, extensions=EXTENSIONS)  # type: ignore[arg-type]
+    reads_avro = True
+    """Beside a foreign plugin, only Avro keeps the types of values."""
 
     def __init__(self, deliveries: queue.SimpleQueue[_Delivery | None]) -> None:
-        self.process, self.form, self.is_over = self, run.Form(is_packed=True), False
+        self.process, self.is_over = self, False
+        self._schemas: Schemas | None = None
         self._deliveries = deliveries
         self._changed = threading.Condition()
         self._answer: bytes | None = None
@@ -74,8 +84,11 @@ class _Loop:
             self._changed.notify_all()
             self._changed.wait_for(lambda: self._is_listening or self.is_over)
 
+    def serve_schemas(self, schemas: Schemas) -> None:
+        self._schemas = schemas
+
     def configure(self, settings: object, announcement: Announcement) -> None:
-        self.form = run.Form(EXTENSION_PACKED in announcement.extensions)
+        self.wire = Wire(EXTENSION_PACKED in announcement.extensions, self._schemas)
 
     def run(self) -> _Loop:
         return self
@@ -107,4 +120,4 @@ class _Loop:
     def _ignore(self, *arguments: Any) -> None:
         pass
 
-    open = on_created = on_updated = serve_schemas = stop_destination = teardown = _ignore
+    open = on_created = on_updated = stop_destination = teardown = _ignore

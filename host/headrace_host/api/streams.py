@@ -1,9 +1,11 @@
 """Descriptors of a system's streams: one to read, or one to write."""
 
+import os
 import re
 import sys
 import zlib
 from collections.abc import Callable, Mapping
+from copy import copy
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
@@ -20,6 +22,7 @@ from headrace_host.processors.custom import Python
 if TYPE_CHECKING:
     from headrace_host.api.systems import System
 
+type AnyPath = str | os.PathLike[str]
 type Settings = Mapping[str, object]
 type Start = Literal["oldest", "upcoming"]
 type Transformer = Callable[[Record], Record | Literal[False]]
@@ -58,7 +61,8 @@ class Stream(Processing):
     def __init__(self, system: System, name: str, settings: Mapping[str, str]) -> None:
         super().__init__()
         self.system, self.name = system, name
-        self.id = _id_for(f"{'to.' * (self.role == 'destination')}{system.name}", name)
+        prefix = "to." * (self.role == "destination")
+        self.id = self._usual_id = _id_for(prefix + system.name, name)
         self._settings: dict[str, str] = {}
         self.with_settings(settings)
 
@@ -104,7 +108,7 @@ class Input(Stream):
 
     def __init__(self, system: System, name: str, settings: Mapping[str, str]) -> None:
         super().__init__(system, name, settings)
-        self.transformer = system.transformer
+        self.transformer, self._has_own_transformer = system.transformer, False
 
     def with_start(self, start: Start) -> Self:
         """Where to begin without a stored position. It goes before the system's default."""
@@ -113,20 +117,32 @@ class Input(Stream):
 
     def with_transformer(self, transformer: Transformer | None) -> Self:
         """In place of the system's."""
-        self.transformer = transformer
+        self.transformer, self._has_own_transformer = transformer, True
         return self
 
     def expanded(self) -> list[Input]:
-        """What the system's expander makes of this. Its own processors follow those of each."""
+        """What the system's expander makes of this."""
         if not self.system.expander:
             return [self]
         inputs = list(self.system.expander(self))
         if not inputs or not all(isinstance(one, Input) for one in inputs):
             raise InvalidPipeline(f"{self.origin}: an expander must return one or more inputs")
-        for other in inputs:
-            if other is not self:
-                other.steps = [*(one for one in other.steps if one not in self.steps), *self.steps]
         return inputs
+
+    def connector_for(self, other: Input) -> ConnectorSpec:
+        """For one that this expands to, which inherits whatever it does not say itself."""
+        if other is self:
+            return self.connector()
+        heir = copy(other)
+        heir.steps = [*other.steps, *self.steps]
+        if self.id != self._usual_id:
+            heir.id = f"{self.id}:{other.id}"
+        if self._has_own_transformer and not other._has_own_transformer:
+            heir.transformer = self.transformer
+        is_same_system = other.system.name == self.system.name
+        inherited = {n: text for n, text in self._settings.items() if is_same_system or n == START}
+        heir._settings = inherited | other._settings
+        return heir.connector()
 
     def _all_steps(self) -> list[Step]:
         return [step(self.transformer), *self.steps] if self.transformer else self.steps

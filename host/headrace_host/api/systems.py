@@ -1,11 +1,13 @@
 """Descriptors of systems: what all streams of one have in common."""
 
+import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Self
 
 from headrace.client import Role
 from headrace_host.api.streams import (
     NO_SETTINGS,
+    AnyPath,
     Input,
     Output,
     Settings,
@@ -60,13 +62,15 @@ class System:
         self._config[DEFAULTS + START] = checked_start(start)
         return self
 
-    def input(self, stream: str = "", settings: Settings = NO_SETTINGS, /, **more: object) -> Input:
-        return Input(self, str(stream), as_texts(settings, more))
+    def input(
+        self, stream: AnyPath = "", settings: Settings = NO_SETTINGS, /, **more: object
+    ) -> Input:
+        return Input(self, os.fspath(stream), as_texts(settings, more))
 
     def output(
-        self, stream: str = "", settings: Settings = NO_SETTINGS, /, **more: object
+        self, stream: AnyPath = "", settings: Settings = NO_SETTINGS, /, **more: object
     ) -> Output:
-        return Output(self, str(stream), as_texts(settings, more))
+        return Output(self, os.fspath(stream), as_texts(settings, more))
 
     def to_config(self) -> dict[str, str]:
         return {f"systems.{self.name}.{key}": text for key, text in self._config.items()}

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headrace.backoff import Backoff
-from headrace_host.engine.crew import Crew
+from headrace_host.engine.crew import Crew, blaming
 from headrace_host.engine.flow import Flow
 from headrace_host.engine.tally import Status, Tally
 from headrace_host.errors import InvalidPipeline, PipelineError
@@ -40,6 +40,7 @@ class Supervisor:
         self.tally = Tally()
         self._registry, self._options = registry, options
         self._log = logging.getLogger(f"headrace.{pipeline.id}")
+        self._unreported: list[str] = []
         self._stop_requested = threading.Event()
         self._lock = threading.RLock()  # guards all that follows
         self._crew: Crew | None = None
@@ -55,7 +56,8 @@ class Supervisor:
                 state = held.enter_context(
                     contextlib.closing(PipelineState(folder, self.pipeline.id))
                 )
-                held.enter_context(reporting(folder, self.pipeline, self.tally))
+                held.enter_context(reporting(folder, self.pipeline, self.tally, self._unreported))
+                self._warn_of_changed_ids(state)
                 status = self._run_with_restarts(state, lock)
             except InvalidPipeline as error:
                 status, self.tally.error = Status.INVALID, str(error)
@@ -83,6 +85,22 @@ class Supervisor:
             if self._crew:
                 self._abort_reason = self._abort_reason or reason
                 self._crew.kill()
+
+    def _warn_of_changed_ids(self, state: PipelineState) -> None:
+        ids = [source.id for source in self.pipeline.sources]
+        if unused := '", "'.join(sorted(state.with_positions().difference(ids))):
+            for new in (one for one in ids if not state.load(one)):
+                self._log.warning(
+                    '"%s" starts afresh: the stored position is for "%s"', new, unused
+                )
+
+    def _keep_secrets_unreported(self, crew: Crew) -> None:
+        """A foreign plugin neither marks nor masks its secrets, so any setting may be one."""
+        texts: list[str] = []
+        for connector in crew.plugins:
+            with blaming(connector):
+                texts += () if crew.is_native(connector) else connector.settings.values()
+        self._unreported[:] = texts
 
     def _start_deadline(self) -> None:
         with self._lock:
@@ -161,6 +179,7 @@ class Supervisor:
         try:
             if not self._stop_requested.is_set():
                 crew.start(self._registry, inherit=[lock])
+                self._keep_secrets_unreported(crew)
                 crew.configure(state, recovery=self.tally.restarts > 0)
                 crew.open(state)
         except PipelineError:

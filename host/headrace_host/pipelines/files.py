@@ -27,6 +27,8 @@ class Loaded:
     pipelines: list[PipelineSpec] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     """What is said about systems."""
+    faulty: set[str] = field(default_factory=set)
+    """Systems that are wrongly described. What else is said of them is only a part of the truth."""
     problems: list[str] = field(default_factory=list)
 
     @contextlib.contextmanager
@@ -41,18 +43,20 @@ class Loaded:
 
         Raises InvalidPipeline, since without one of them any pipeline might go to the wrong system.
         """
-        for file in files:
+        for order, file in enumerate(files):
             if file.suffix.lower() not in _YAML:
-                self.entries += from_properties(file, _content(file))
+                entries = from_properties(file, _content(file))
             elif (other := _read(file)).problems:
                 raise InvalidPipeline(*other.problems)
             else:
-                self.entries += [entry._replace(rank=Rank.PROPERTIES) for entry in other.entries]
+                entries = other.entries
+            self.entries += [one._replace(rank=Rank.PROPERTIES, order=order) for one in entries]
         self.entries += from_mapping(overrides, origin, Rank.OVERRIDE)
 
     def resolve(self, registry: Registry) -> None:
         """Gives the connectors their systems' settings. Raises InvalidPipeline, as above."""
-        resolver, unresolved = Resolver(self.entries, self.pipelines, registry), self.pipelines
+        entries = [entry for entry in self.entries if entry.system not in self.faulty]
+        resolver, unresolved = Resolver(entries, self.pipelines, registry), self.pipelines
         self.pipelines = []
         for pipeline in unresolved:
             with self.noting_problems():
@@ -85,10 +89,11 @@ def _read(path: Path) -> Loaded:
 def _add(fields: dict[str, Node], loaded: Loaded, systems: dict[str, Node]) -> None:
     for name, node in fields["systems"].entries().items() if "systems" in fields else ():
         with loaded.noting_problems():
+            loaded.faulty.add(name)
             if systems.setdefault(name, node) is not node:  # there is no telling which is meant
-                loaded.entries = [entry for entry in loaded.entries if entry.system != name]
                 node.fail(f'the system "{name}" is also described at {systems[name].origin}')
             loaded.entries += parse_system(name, node)
+            loaded.faulty.remove(name)
     for member in pipeline_members(fields):
         with loaded.noting_problems():
             loaded.pipelines.append(parse_pipeline(member))

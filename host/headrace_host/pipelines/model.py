@@ -10,6 +10,8 @@ from headrace_host.pipelines.configuration import Rank
 from headrace_host.processors import Step
 
 DEAD_LETTER_ID = "dead-letter-queue"
+LOOP = "loop"
+"""The id, and the plugin's name, of the destination that is a user's loop."""
 ID = re.compile(r"[A-Za-z0-9_:.-]{1,128}")
 ID_RULE = 'must be at most 128 letters, digits and marks from "-_:."'
 

@@ -1,5 +1,6 @@
 """Gives each connector its final settings. This is the one place that knows the precedence."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -24,6 +25,8 @@ from headrace_host.pipelines.model import ID, ID_RULE, ConnectorSpec, PipelineSp
 from headrace_host.pipelines.spelling import BACKUP_STREAM, BACKUP_SYSTEM, MANAGER
 from headrace_host.registry import Registry
 
+log = logging.getLogger("headrace")
+
 _POSITION_NAME = "offset.state"
 
 
@@ -40,24 +43,25 @@ class Resolver:
     ) -> None:
         self._entries, self._registry = list(entries), registry
         connectors = [connector for pipeline in pipelines for connector in pipeline.connectors]
-        self._streams = {
-            (connector.system, connector.stream) for connector in connectors if connector.stream
-        }
-        self._used = set(self._streams)
-        self._streams |= {(entry.system, entry.stream) for entry in self._entries}
+        self._used = {(connector.system, connector.stream) for connector in connectors}
+        self._named = {(entry.system, entry.stream) for entry in self._entries}
 
     def problems(self) -> Iterator[str]:
-        """Misspelled names, which would otherwise be passed over in silence."""
+        """Misspelled names. A file's spare stream may be for other pipelines, so it only warns."""
         described = {entry.system for entry in self._entries if entry.key in (PLUGIN, MANAGER)}
         for name, entry in {entry.system: entry for entry in reversed(self._entries)}.items():
             if name not in described:
                 hint = did_you_mean(name, described)
                 yield f'{entry.origin}: the system "{name}" has no plugin{hint}'
+        systems = {system for system, _ in self._used}
         for entry in self._entries:
-            is_for_a_stream = entry.rank == Rank.OVERRIDE and entry.key.startswith(STREAMS)
-            if is_for_a_stream and (entry.system, self._stream_of(entry)) not in self._used:
+            if entry.key.startswith(STREAMS) and not self._is_for_a_used_stream(entry):
                 key = f"systems.{entry.system}.{entry.key}"
-                yield f'{entry.origin}: no connector has the stream of "{key}"'
+                problem = f'{entry.origin}: no connector has the stream of "{key}"'
+                if entry.rank == Rank.OVERRIDE:
+                    yield problem
+                elif entry.system in systems:
+                    log.warning("%s", problem)
 
     def resolve(self, pipeline: PipelineSpec) -> PipelineSpec:
         """Raises InvalidPipeline."""
@@ -77,7 +81,7 @@ class Resolver:
             return connector
         plugin, values = self._values(connector)
         position_name = values.pop(_POSITION_NAME, None)
-        if position_name and connector.role == "source":
+        if position_name and _is_given(position_name) and connector.role == "source":
             if not ID.fullmatch(position_name.text.strip()):
                 _fail(position_name, f'"{_POSITION_NAME}" {ID_RULE}')
             connector = replace(connector, id=position_name.text.strip())
@@ -90,7 +94,7 @@ class Resolver:
         )
 
     def _values(self, connector: ConnectorSpec) -> tuple[str, dict[str, Value]]:
-        entries = sorted((e for e in self._entries if e.system == connector.system), key=_rank)
+        entries = [entry for entry in self._entries if entry.system == connector.system]
         plugin, implied = self._plugin(connector, entries)
         speller = _Speller(self._specification(plugin, connector), connector.role)
         general = [
@@ -102,26 +106,20 @@ class Resolver:
         for_stream = [
             e for e in entries if connector.stream and self._stream_of(e) == connector.stream
         ]
-        own = [
-            Entry(
-                "",
-                spelling.backup_name(key),
-                text,
-                connector.setting_origins.get(key, connector.origin),
-                connector.rank,
-            )
-            for key, text in connector.settings.items()
-        ]
         levels = [
             speller.shared([*implied, *general]),
             speller.shared(defaults),
             speller.stream_name(connector),
-            sorted(
-                [*speller.shared(_under(f"{STREAMS}{connector.stream}.", for_stream)), *own],
-                key=_rank,
-            ),
+            [
+                *speller.shared(_under(f"{STREAMS}{connector.stream}.", for_stream)),
+                *speller.own(connector),
+            ],
         ]
-        return plugin, {name: value for level in levels for name, value in speller.expand(level)}
+        values = speller.merge(levels)
+        if connector.stream and not (levels[2] or for_stream or connector.settings):
+            advice = "say what to read or write in its own settings"
+            _fail(connector, f'the plugin "{plugin}" has no use for the name of a stream; {advice}')
+        return plugin, values
 
     def _plugin(self, connector: ConnectorSpec, entries: list[Entry]) -> tuple[str, list[Entry]]:
         """Also returns the settings that a class's name implies."""
@@ -134,7 +132,7 @@ class Resolver:
             )
             _fail(connector, f'the system "{connector.system}" is not described{hint}')
         # Beside a manager, the factory is only the class that runs it.
-        chosen = max(reversed(choices), key=lambda entry: (entry.rank, entry.key == MANAGER))
+        chosen = max(reversed(choices), key=lambda entry: (_rank(entry), entry.key == MANAGER))
         try:
             plugin, implied = spelling.plugin_for(chosen.text)
         except LookupError as error:
@@ -144,8 +142,12 @@ class Resolver:
     def _with_backup(self, values: dict[str, Value], plugin: str) -> dict[str, Value]:
         """Takes from another system what the plugin has `backup.` settings for."""
         system, stream = values.pop(BACKUP_SYSTEM, None), values.pop(BACKUP_STREAM, None)
-        if not system or not system.text.strip():
+        if stream and _is_given(stream) and _is_given(values.get("backup.topic")):
+            _fail(stream, f'"{BACKUP_STREAM}" cannot go with "backup.topic"')
+        if not system or not _is_given(system):
             return ({"backup.topic": stream} if stream else {}) | values
+        if _is_given(values.get("backup.servers")):
+            _fail(system, f'"{BACKUP_SYSTEM}" cannot go with "backup.servers"')
         backup = ConnectorSpec(
             "backup",
             "destination",
@@ -156,8 +158,7 @@ class Resolver:
             system=system.text.strip(),
             stream=stream.text.strip() if stream else "",
         )
-        for streams in (self._streams, self._used):
-            streams.add((backup.system, backup.stream))
+        self._used.add((backup.system, backup.stream))
         other_plugin, other = self._values(backup)
         own = self._specification(plugin, backup)
         known = parameters.of(own, "destination")
@@ -166,13 +167,24 @@ class Resolver:
             or "backup.servers" not in known
         ):
             _fail(system, "a backup system and the one that it stands in for must both be kafka")
-        prefixed = {f"backup.{name}": value for name, value in other.items()}
-        return {n: value for n, value in prefixed.items() if parameters.matching(known, n)} | values
+        if not _is_given(other.get("servers")):
+            _fail(system, f'the backup system "{backup.system}" has no "servers"')
+        taken = {
+            f"backup.{name}": value
+            for name, value in other.items()
+            if name not in (BACKUP_SYSTEM, BACKUP_STREAM, _POSITION_NAME)
+            # A misspelled one is passed on, for the plugin to refuse.
+            if parameters.matching(known, f"backup.{name}") or not parameters.matching(known, name)
+        }
+        return taken | {name: v for name, v in values.items() if name not in taken or _is_given(v)}
+
+    def _is_for_a_used_stream(self, entry: Entry) -> bool:
+        return bool(stream := self._stream_of(entry)) and (entry.system, stream) in self._used
 
     def _stream_of(self, entry: Entry) -> str:
         """A stream's name may have dots, so the longest that fits is meant."""
-        names = (stream for system, stream in self._streams if system == entry.system and stream)
-        return max(
+        names = (name for system, name in self._used | self._named if system == entry.system)
+        return entry.stream or max(
             (n for n in names if entry.key.startswith(f"{STREAMS}{n}.")), key=len, default=""
         )
 
@@ -211,11 +223,28 @@ class _Speller:
         entry = Entry("", self._streams.name, connector.stream, connector.origin, connector.rank)
         return [entry] if entry.key and entry.text else []
 
-    def expand(self, level: list[Entry]) -> Iterator[tuple[str, Value]]:
-        """Within one rank, a setting that is spelled out beats the one that a start implies."""
-        for entry in sorted(level, key=lambda entry: (entry.rank, entry.key != START)):
-            settings = self._start(entry) if entry.key == START else {entry.key: entry.text}
-            yield from ((name, Value(text, entry.origin)) for name, text in settings.items())
+    def own(self, connector: ConnectorSpec) -> Iterator[Entry]:
+        """None is left out, so that the plugin refuses what it does not know."""
+        for key, text in connector.settings.items():
+            name = connector.system and spelling.setting_name(
+                key, self._plugin, self._role, self._own
+            )
+            origin = connector.setting_origins.get(key, connector.origin)
+            yield Entry(
+                "", name or spelling.backup_name(key), text, origin, connector.rank, order=1
+            )
+
+    def merge(self, levels: Iterable[list[Entry]]) -> dict[str, Value]:
+        """In one place, a setting that is spelled out beats the one that a start implies."""
+        values: dict[str, Value] = {}
+        for level in levels:
+            for entry in sorted(level, key=lambda entry: (_rank(entry), entry.key != START)):
+                settings = self._start(entry) if entry.key == START else {entry.key: entry.text}
+                for name in (entry.key, *settings):
+                    for rival in spelling.rivals(name, self._plugin):
+                        values.pop(rival, None)
+                values |= {name: Value(text, entry.origin) for name, text in settings.items()}
+        return values
 
     def _start(self, entry: Entry) -> Mapping[str, str]:
         if (start := entry.text.strip().lower()) not in STARTS:
@@ -227,7 +256,11 @@ class _Speller:
         return self._streams.oldest if start == "oldest" else self._streams.upcoming
 
 
-_rank = attrgetter("rank")
+_rank = attrgetter("rank", "order")
+
+
+def _is_given(value: Value | None) -> bool:
+    return bool(value and value.text.strip())
 
 
 def _under(prefix: str, entries: Iterable[Entry]) -> list[Entry]:

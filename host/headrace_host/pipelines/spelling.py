@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 
 from headrace.client import Role
+from headrace_host.pipelines.configuration import START
 
 MANAGER = "consumer.manager"
 BACKUP_SYSTEM, BACKUP_STREAM = "backup.system", "backup.stream"
@@ -30,6 +31,7 @@ _OTHER_NAMES = {
         "replication.factor": "create.replicationFactor",
     }
 }
+_OTHER_STARTS = ("resumeReset", "consumer.auto.offset.reset")
 _BACKUP_NAMES = {"output.backupSystem": BACKUP_SYSTEM, "output.backupStream": BACKUP_STREAM}
 
 
@@ -46,8 +48,19 @@ def backup_name(key: str) -> str:
     return _BACKUP_NAMES.get(key.removeprefix("parameter."), key)
 
 
+def rivals(name: str, plugin: str) -> Collection[str]:
+    """The settings that decide the same thing, so that this one must undo them to count."""
+    if name == START:
+        return _OTHER_STARTS
+    if plugin == "debezium" and "." in (bare := name.removeprefix("debezium.")):
+        return bare, f"debezium.{bare}"
+    return ()
+
+
 def setting_name(key: str, plugin: str, role: Role, known: Collection[str]) -> str | None:
     """None if the key is for the other role. `known` are the plugin's settings in this one."""
+    if key in known:
+        return key
     key = backup_name(key.removeprefix("parameter."))
     if key in (BACKUP_SYSTEM, BACKUP_STREAM):
         return key if role == "destination" else None

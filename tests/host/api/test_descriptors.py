@@ -63,7 +63,7 @@ def test_a_stream_goes_before_the_default_and_configuration_before_the_descripto
     system = GenericSystem("k", FACTORY).with_settings(servers="code:1", clientID="code")
     system.with_stream_defaults({"replication.factor": 2}).with_default_start("oldest")
     pipeline = Pipeline("p").read(system.input("a"), system.input("b").with_start("upcoming"))
-    pipeline.write(system.output("c"), system.output("d", {"create.replicationFactor": 3}))
+    pipeline.write(system.output("c"), system.output("d", {"replication.factor": 3}))
     pipeline.write(system.output("e", {"create.replicationFactor": 3}))
     Path("site.yml").write_text("systems: {k: {settings: {servers: 'file:1'}}}")
     Path("site.properties").write_text("systems.k.streams.e.replication.factor=4")
@@ -96,6 +96,36 @@ def test_an_expander_is_called_as_the_pipeline_is_described():
     pipeline = Pipeline("p").read(disk(expander=expand).input("ab").process(suffixed(b".")))
     assert calls == ["ab"]
     assert (payloads(pipeline), calls) == ([b"aa.", b"bb."], ["ab"])
+
+
+def test_what_an_input_expands_to_inherits_from_it():
+    def expand(stream):
+        return [stream.system.input("a"), stream.system.input("b", follow=True)]
+
+    whole = disk(expander=expand).input("ab", format="csv", follow="no").with_start("upcoming")
+    pipeline = Pipeline("p").read(whole.with_id("second").with_transformer(suffixed(b"!")))
+    lines = [line.split("  (")[0].strip() for line in pipeline.explain().splitlines()]
+    assert [line for line in lines if line.startswith(("second", "fo", "resume"))] == [
+        line
+        for name, follow in (("a", "no"), ("b", "true"))
+        for line in (
+            f"second:disk.{name}: source file, system disk",
+            f"follow = {follow}",
+            "format = csv",
+            "resumeReset = NEWEST",
+        )
+    ]
+    assert len(whole.connector_for(whole.system.input("a")).processors) == 1
+
+
+def test_a_start_counts_only_while_there_is_no_position():
+    Path("in").mkdir()
+    Path("in/1").write_text("old\n")
+    folder = disk().with_settings(settle="0s").with_default_start("upcoming")
+    assert payloads(folder.input("in")) == []
+    Path("in/2").write_text("new\n")
+    assert payloads(folder.input("in")) == [b"new"]
+    assert payloads(folder.input("in").with_start("oldest").with_id("all")) == [b"new", b"old"]
 
 
 def test_a_descriptor_can_extend_the_base_with_methods_of_its_own():

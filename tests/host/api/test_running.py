@@ -1,6 +1,8 @@
 import subprocess
 import sys
 import threading
+from datetime import timedelta
+from decimal import Decimal
 from pathlib import Path
 
 import psutil
@@ -10,6 +12,7 @@ from headrace import Reject
 from headrace.testing import eventually
 from headrace_host import api
 from headrace_host.api import GenericSystem, InvalidPipeline, Pipeline, PipelineError, read
+from headrace_host.state import stored_connectors
 from tests.support.docs import ROOT, blocks
 from tests.support.host import query, source
 
@@ -77,6 +80,14 @@ def test_a_pipeline_on_another_thread_is_stopped(puppet, workspace):
     assert (tallies[0].status, tallies[0].written) == ("stopped", 10)
 
 
+def test_a_stop_that_comes_before_the_run_is_not_lost():
+    Path("a").write_text("a\n")
+    disk = GenericSystem("disk", "file")
+    pipeline = Pipeline("p").read(disk.input("a", follow=False)).write(disk.output("b"))
+    pipeline.stop()
+    assert pipeline.run().written == 0
+
+
 def test_a_batch_is_acked_only_as_the_loop_moves_on(puppet, workspace):
     children = set(psutil.Process().children(recursive=True))
     for batch in read(puppet(), plugins="plugins"):
@@ -100,11 +111,40 @@ def test_a_loop_outlasts_a_crash_and_hears_of_a_fatal_error(puppet):
         list(read(puppet(count=20, fault="fatal", faultAt=15, once=False), plugins="plugins"))
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning:headrace_host.state")
+def test_a_loop_gets_typed_values_beside_a_foreign_plugin_and_can_be_deleted(workspace):
+    row = {"price": Decimal("1.10"), "blob": b"\xff", "large": 2**62 + 1, "whole": 2.0}
+
+    def typed(record):
+        record.after = row
+        return record
+
+    workspace.puppet(source, "in", "foreign")
+    foreign = GenericSystem("f", "foreign").input(journal=workspace.journal("in"), count=1)
+    pipeline = Pipeline("p").read(foreign).process(typed)
+    for batch in read(pipeline, plugins="plugins"):
+        found = batch[0].after
+        break
+    assert repr(found) == repr(row)
+    pipeline.delete(plugins="plugins")
+    assert len(workspace.journal("in").events("deleted")) == 1
+    assert stored_connectors(Path(".headrace")) == {}
+
+
+def test_a_program_can_end_with_its_iterator_open():
+    Path("a").write_text("a\n")
+    program = "from headrace_host.api import *; it = read(GenericSystem('d', 'file').input('a'))"
+    result = subprocess.run(
+        [sys.executable, "-c", f"{program}; next(it)"], capture_output=True, text=True, timeout=60
+    )
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_mistakes_are_named():
     lines = GenericSystem("disk", "file").input("a", fromat="csv")
     with pytest.raises(InvalidPipeline, match=r'test_running.py:\d+: .* did you mean "format"'):
         next(read(lines))
-    with pytest.raises(InvalidPipeline, match="needs an input and an output"):
+    with pytest.raises(InvalidPipeline, match="needs an output"):
         Pipeline("p").read(lines).run()
     with pytest.raises(InvalidPipeline, match=r'the id "\.\./p" must be'):
         Pipeline("../p").read(lines).write(table()).run()
@@ -114,5 +154,9 @@ def test_mistakes_are_named():
         Pipeline("p").process(lambda: None)
     with pytest.raises(TypeError, match=r"system.output\(\.\.\.\), and not Input"):
         Pipeline("p").write(lines)
+    with pytest.raises(TypeError, match='"until_idle" must be a number'):
+        next(read(lines, until_idle=timedelta(seconds=1)))
+    with pytest.raises(TypeError, match="NoneType"):
+        lines.system.output(None)
     with pytest.raises(TypeError, match='no option "stat"'):
         Pipeline("p").read(lines).write(table()).run(stat="x")

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from headrace_host.errors import InvalidPipeline
+from headrace_host.parameters import may_be_shown
 from headrace_host.pipelines import load
 from headrace_host.pipelines.spelling import plugin_for
 from headrace_host.registry import Registry
@@ -20,12 +21,14 @@ def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def resolved(systems="", source=IN, destination=OUT, properties="", overrides=(), whole=""):
+def resolved(
+    systems="", source=IN, destination=OUT, properties="", overrides=(), whole="", earlier=()
+):
     text = f"systems: {{{systems}}}\npipelines: [{{id: p, connectors: [{source}, {destination}]}}]"
     Path("p.yml").write_text(whole or text)
     Path("c.properties").write_text(textwrap.dedent(properties))
     loaded = load(Path("p.yml"))
-    loaded.configure([Path("c.properties")], dict(overrides), "--set")
+    loaded.configure(map(Path, [*earlier, "c.properties"]), dict(overrides), "--set")
     loaded.resolve(REGISTRY)
     if loaded.problems:
         raise InvalidPipeline(*loaded.problems)
@@ -114,6 +117,59 @@ def test_starts_follow_the_precedence_and_yield_to_a_setting_beside_them():
     assert reads_all("stream-defaults: {readFromBeginning: no}", "start: oldest") == "true"
 
 
+def test_a_start_undoes_the_other_ways_to_say_it_and_those_of_earlier_places():
+    upcoming = IN.replace("}", ", start: upcoming}")
+    source, _ = resolved(
+        "k: {plugin: kafka, settings: {consumer.auto.offset.reset: earliest},"
+        " streams: {a: {readFromBeginning: true}}}",
+        upcoming,
+    )
+    assert source.settings == {"topics": "a", "readFromBeginning": "false"}
+    source, _ = resolved("k: {plugin: mongo, settings: {resumeReset: OLDEST}}", upcoming)
+    assert source.settings == {"collection": "a", "snapshot": "false"}
+    Path("first.properties").write_text("systems.k.readFromBeginning=true")
+    source, _ = resolved(
+        "k: {plugin: kafka}",
+        earlier=["first.properties"],
+        properties="systems.k.samza.offset.default=upcoming",
+    )
+    assert source.settings["readFromBeginning"] == "false"
+
+
+def test_two_spellings_of_a_debezium_setting_are_one():
+    source, _ = resolved(
+        "k: {plugin: debezium, settings: {debezium.table.include.list: b, database.hostname: dev}},"
+        " l: {plugin: log}",
+        destination=OUT.replace("system: k", "system: l"),
+        overrides={"systems.k.debezium.database.hostname": "live"},
+    )
+    assert source.settings == {"table.include.list": "a", "debezium.database.hostname": "live"}
+    assert may_be_shown(REGISTRY.find("debezium").specification, "source", "table.include.list")
+
+
+def test_lines_without_effect_are_pointed_out_and_not_shown(caplog):
+    resolved(
+        "k: {plugin: kafka}, other: {plugin: kafka, streams: {b: {env: e}}}",
+        properties="systems.k.streams.aa.env=e\ncorrect-horse\nrierino.runner.name=x",
+    )
+    assert caplog.messages == [
+        "c.properties:2: this line has no effect: only systems.* is read",
+        "c.properties:3: this line has no effect: only systems.* is read",
+        'c.properties:1: no connector has the stream of "systems.k.streams.aa.env"',
+    ]
+
+
+def test_a_wrongly_described_system_is_not_used_with_what_else_is_said_of_it():
+    Path("p.yml").write_text(
+        "systems: {k: {setings: {servers: live}}}\n"
+        f"pipelines: [{{id: p, connectors: [{IN}, {OUT}]}}]"
+    )
+    loaded = load(Path("p.yml"))
+    loaded.configure([], {"systems.k.samza.factory": "kafka"}, "--set")
+    loaded.resolve(REGISTRY)
+    assert loaded.pipelines == []
+
+
 def test_each_role_gets_its_own_and_a_misspelling_reaches_the_plugin():
     source, destination = resolved(
         "k: {plugin: kafka, settings: {groupID: g, acks: all, grupID: x},"
@@ -129,6 +185,7 @@ def test_each_role_gets_its_own_and_a_misspelling_reaches_the_plugin():
             systems.spare.samza.factory=org.apache.samza.system.kafka.KafkaSystemFactory
             systems.spare.producer.bootstrap.servers=spare:1
             systems.spare.compression=gzip
+            systems.spare.tsl=true
             """,
     )
     assert source.settings == {
@@ -137,7 +194,7 @@ def test_each_role_gets_its_own_and_a_misspelling_reaches_the_plugin():
         "consumer.fetch.min.bytes": "5",
         "topics": "a",
     }
-    backup = {"backup.servers": "spare:1", "backup.topic": "jörg"}
+    backup = {"backup.servers": "spare:1", "backup.topic": "jörg", "backup.tsl": "true"}
     assert (
         destination.settings == {"acks": "all", "grupID": "x", "producer.linger.ms": "7"} | backup
     )
@@ -189,6 +246,18 @@ def test_a_manager_goes_before_its_factory_and_brings_its_mode():
         (
             {"properties": "systems.k.samza.factory=com.example.Mine"},
             "no plugin stands for the class",
+        ),
+        ({"properties": r"systems.k.env=\ud800"}, "c.properties:1: .* not valid Unicode"),
+        ({"properties": '{"systems": {}}'}, "no key is of the form"),
+        ({"systems": "k: {plugin: generator}"}, "no use for the name of a stream"),
+        ({"properties": "systems.k.backup.system=k"}, 'the backup system "k" has no "servers"'),
+        (
+            {"properties": "systems.k.backup.system=k\nsystems.k.backup.servers=a"},
+            'cannot go with "backup.servers"',
+        ),
+        (
+            {"properties": "systems.k.backup.stream=a\nsystems.k.backup.topic=b"},
+            'cannot go with "backup.topic"',
         ),
         ({"properties": "systems.k.offset.state=a b"}, '"offset.state" must be at most'),
         ({"properties": "systems.k.offset.state=out"}, 'the connector id "out" is taken'),
