@@ -10,7 +10,7 @@ from headrace.secrets import mask
 from headrace.wire.run import Form, Parcel
 from headrace_host.engine.crew import Crew
 from headrace_host.engine.ledger import Delivery, Dispatch, Rejection
-from headrace_host.pipelines import ConnectorSpec
+from headrace_host.pipelines import ConnectorSpec, PipelineSpec
 from headrace_host.processors import Step
 
 # Processors can make records larger, and a Go plugin refuses a message over 4 MiB.
@@ -27,9 +27,10 @@ class _Survivors(NamedTuple):
 
 
 class Router:
-    def __init__(self, crew: Crew) -> None:
-        self._wire, self._pipeline = crew.wire, crew.pipeline
-        self._forms = {source: crew.wire.form_for(source.id) for source in crew.pipeline.sources}
+    def __init__(self, crew: Crew, pipeline: PipelineSpec | None = None) -> None:
+        """`pipeline` is the whole one, for a crew that has only its destinations."""
+        self._wire, self._pipeline = crew.wire, pipeline or crew.pipeline
+        self._forms = {source: crew.wire.form_for(source.id) for source in self._pipeline.sources}
         self._destinations_process = any(d.processors for d in self._pipeline.destinations)
 
     def route(self, source: ConnectorSpec, parcel: Parcel) -> Dispatch:

@@ -1,9 +1,10 @@
 """A processor in its place in a pipeline: with an id, and perhaps a condition."""
 
 import threading
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from itertools import compress
 from operator import not_
+from typing import Any
 
 from headrace import Batch, Fatal, Reject, Retry, Template
 from headrace.secrets import mask
@@ -25,6 +26,9 @@ class Condition:
         self._template = Template(text.strip())
         if (constant := self._template.constant) is not None and constant.encode() not in _VERDICTS:
             raise ValueError('must print true or false, as {{ eq .Operation "delete" }} does')
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Condition, (self._template.text,)
 
     def holds(self, batch: Batch) -> list[bool]:
         """Raises Reject."""
@@ -52,6 +56,13 @@ class Step:
     condition: Condition | None = None
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Only the settings travel. The other process builds its own functions and clients."""
+        values = {name: getattr(self.processor, name) for name in _attributes(self.processor)}
+        texts = {name: value.text for name, value in values.items() if isinstance(value, Template)}
+        plain = {name: value for name, value in values.items() if name not in texts}
+        return _rebuilt, (self.id, type(self.processor), plain, texts, self.condition)
+
     def run(self, batch: Batch) -> Outcome:
         """Raises PipelineError for a failure that is not a record's fault."""
         try:
@@ -71,3 +82,18 @@ class Step:
         chosen = list(compress(range(len(batch)), holds))
         processed = sparing_the_rest(self.processor.process, batch.select(chosen)).within(chosen)
         return Outcome.merge([processed, skipped])
+
+
+def _attributes(config: Any) -> list[str]:
+    return [declared.name for declared in fields(config)]
+
+
+def _rebuilt(
+    step_id: str,
+    kind: type[Processor],
+    values: dict[str, Any],
+    templates: dict[str, str],
+    condition: Condition | None,
+) -> Step:
+    compiled: dict[str, Any] = {name: Template(text) for name, text in templates.items()}
+    return Step(step_id, kind(**values, **compiled), condition)
