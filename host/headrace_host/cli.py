@@ -74,6 +74,11 @@ for _command in (
     help="Serve /metrics, /healthz and /readyz at PORT on loopback, or at HOST:PORT.",
 )
 @click.option("--spark", metavar="MASTER", help="Run as a job of that Spark cluster.")
+@click.option(
+    "--checkpoints",
+    metavar="URI",
+    help="Where Spark keeps its checkpoints.  [default: under --state]",
+)
 @click.option("--log-level", type=click.Choice(list(LEVELS), case_sensitive=False), default="info")
 def run(
     path: Path,
@@ -83,6 +88,7 @@ def run(
     assignments: tuple[str, ...],
     http: str | None,
     spark: str | None,
+    checkpoints: str | None,
     until_idle: float | None,
     stop_timeout: float,
     max_restarts: int | None,
@@ -96,6 +102,8 @@ def run(
     logs.start(log_level)
     if http and spark:
         raise click.UsageError("--http cannot go with --spark, which has metrics of its own")
+    if checkpoints and not spark:
+        raise click.UsageError("--checkpoints is only for --spark")
     registry, how = Registry(folder), Options(state, stop_timeout, max_restarts)
     loaded = options.configured(path, files, assignments, registry)
     for problem in loaded.problems:
@@ -108,7 +116,7 @@ def run(
     if spark:
         from headrace_host.spark import run as run_on_spark  # slow to import
 
-        tallies = run_on_spark(started, spark, how, folder, until_idle)
+        tallies = run_on_spark(started, spark, how, folder, until_idle, checkpoints)
     else:
         supervisors = [Supervisor(pipeline, registry, how) for pipeline in started]
         tallies = {supervisor.pipeline.id: supervisor.tally for supervisor in supervisors}
