@@ -107,8 +107,8 @@ class Resolver:
             e for e in entries if connector.stream and self._stream_of(e) == connector.stream
         ]
         levels = [
-            speller.shared([*implied, *general]),
-            speller.shared(defaults),
+            speller.inherited([*implied, *general], connector),
+            speller.inherited(defaults, connector),
             speller.stream_name(connector),
             [
                 *speller.shared(_under(f"{STREAMS}{connector.stream}.", for_stream)),
@@ -218,6 +218,11 @@ class _Speller:
             if name
             and (parameters.matching(self._own, name) or not parameters.matching(self._other, name))
         ]
+
+    def inherited(self, entries: Iterable[Entry], connector: ConnectorSpec) -> list[Entry]:
+        """A connector that names its stream gets no other from its system."""
+        others = spelling.OTHER_STREAM_NAMES.get(self._plugin, ()) if connector.stream else ()
+        return [entry for entry in self.shared(entries) if entry.key not in others]
 
     def stream_name(self, connector: ConnectorSpec) -> list[Entry]:
         entry = Entry("", self._streams.name, connector.stream, connector.origin, connector.rank)

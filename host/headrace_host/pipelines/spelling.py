@@ -32,6 +32,8 @@ _OTHER_NAMES = {
     }
 }
 _OTHER_STARTS = ("resumeReset", "consumer.auto.offset.reset")
+OTHER_STREAM_NAMES = {"postgres": ("table",), "kafka": ("topicPattern",)}
+"""By plugin, the settings that would add to a connector's stream, or take its place."""
 _BACKUP_NAMES = {"output.backupSystem": BACKUP_SYSTEM, "output.backupStream": BACKUP_STREAM}
 
 

@@ -136,6 +136,18 @@ def test_a_start_undoes_the_other_ways_to_say_it_and_those_of_earlier_places():
     assert source.settings["readFromBeginning"] == "false"
 
 
+@pytest.mark.parametrize(
+    ("system", "settings"),
+    [
+        ("{plugin: kafka, settings: {topicPattern: 'x.*'}}", {"topics": "a"}),
+        ("{plugin: postgres, settings: {table: other}}", {"tables": "a"}),
+    ],
+)
+def test_a_connector_that_names_its_stream_gets_no_other_from_its_system(system, settings):
+    source, _ = resolved(f"k: {system}")
+    assert source.settings == settings
+
+
 def test_two_spellings_of_a_debezium_setting_are_one():
     source, _ = resolved(
         "k: {plugin: debezium, settings: {debezium.table.include.list: b, database.hostname: dev}},"
