@@ -15,7 +15,7 @@ test: .venv/.with-test
 	$(BIN)/pytest -q -n 3 --dist worksteal -m "not integration"
 
 test-integration: setup
-	$(BIN)/pytest -q -n 2 --dist loadgroup -m integration $(if $(ONLY),-k $(ONLY))
+	$(BIN)/pytest -q -n 3 --dist loadgroup -m integration $(if $(ONLY),-k $(ONLY))
 
 setup: .venv/.with-all
 

@@ -4,6 +4,7 @@ import asyncio
 import email
 import logging
 import ssl
+from asyncio import Server
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple, Self, cast
@@ -57,6 +58,10 @@ class Smtp:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        # The server would otherwise wait until its clients hang up.
+        self._controller.loop.call_soon_threadsafe(
+            cast(Server, self._controller.server).abort_clients
+        )
         self._controller.stop()
 
     async def handle_MAIL(  # noqa: N802
