@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from headrace_host.errors import InvalidPipeline, PipelineError
-from headrace_host.spark import worker
+from headrace_host.spark import keeper, worker
 from headrace_host.spark.job import Counts, Job, Report
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class Crews:
         self._id = uuid.uuid4().hex
         self._pickled: bytes = cloudpickle.dumps(job)  # type: ignore[no-untyped-call]
         self._used_at: dict[str, float] = {}
-        """By worker, for those that have plugins."""
+        """By place, for those that may have plugins."""
 
     def write(self, frame: DataFrame) -> tuple[Counts, Exception | None]:
         """Everything is durable unless there is an error. Spark's own errors are raised."""
@@ -35,7 +35,7 @@ class Crews:
         task = partial(worker.write, self._id, self._pickled, level)
         reports = _reports(frame.mapInArrow(task, worker.REPORTS))
         self._forget_the_expired()
-        self._used_at |= {report.worker: time.monotonic() for report in reports}
+        self._used_at |= {report.place: time.monotonic() for report in reports}
         counts = sum((report.counts for report in reports), Counts())
         if not (failures := [report for report in reports if report.error is not None]):
             return counts, None
@@ -46,7 +46,7 @@ class Crews:
         return counts, PipelineError(message, fatal=worst.is_fatal)
 
     def dismiss(self, session: SparkSession) -> None:
-        """A task cannot be sent to one worker, so every slot gets some, until all have answered.
+        """A task cannot be sent to one executor, so every slot gets some, until all have answered.
 
         Those that never do have died, or tear their plugins down once they have been idle.
         """
@@ -56,13 +56,13 @@ class Crews:
                 return
             count = max(session.sparkContext.defaultParallelism, len(self._used_at))
             tasks = session.range(0, count, 1, count)
-            task = partial(worker.dismiss, self._id)
+            task = partial(worker.dismiss, self._id, self._pickled)
             for report in _reports(tasks.mapInArrow(task, worker.REPORTS)):
-                self._used_at.pop(report.worker, None)
+                self._used_at.pop(report.place, None)
         self._used_at.clear()
 
     def _forget_the_expired(self) -> None:
-        oldest = time.monotonic() - 2 * worker.KEEP_SECONDS
+        oldest = time.monotonic() - 2 * keeper.KEEP_SECONDS
         self._used_at = {name: when for name, when in self._used_at.items() if when > oldest}
 
 

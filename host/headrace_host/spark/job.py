@@ -54,7 +54,8 @@ class Counts(msgspec.Struct):
 class Report(msgspec.Struct):
     """One task's result. A failure is a value here, since Spark would repeat a task that raised."""
 
-    worker: str
+    place: str
+    """The machine and the state folder, which an executor's workers share."""
     counts: Counts = msgspec.field(default_factory=Counts)
     error: str | None = None
     is_fatal: bool = False

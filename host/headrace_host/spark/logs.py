@@ -16,7 +16,7 @@ _SPARKS = re.compile(r"\S+ \S+ (WARN|ERROR) (\S+): (.*)")
 # These come with every job, or repeat an error that the host explains in its own words.
 _NOISE = re.compile(
     r"NativeCodeLoader|ResolveWriteToStream|AdminClientConfig|MicroBatchExecution|Utils"
-    r"|DAGScheduler|AppInfoParser|KafkaDataConsumer|KafkaSourceProvider"
+    r"|DAGScheduler|AppInfoParser|KafkaDataConsumer|KafkaSourceProvider|ProcessingTimeExecutor"
 )
 
 

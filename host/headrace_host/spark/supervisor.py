@@ -55,7 +55,8 @@ class SparkSupervisor(Supervisor):
                 except (*SPARK_ERRORS, PipelineError):
                     if not self._stop_requested.is_set():
                         raise
-                self._watch(streams)
+                if streams:
+                    self._watch(streams)
             except SPARK_ERRORS as error:
                 self._cluster.session()  # which raises if there is nothing to restart on
                 raise explain(error) from None

@@ -1,4 +1,4 @@
-"""The tasks that run in Spark's Python workers, and the plugins that they keep between tasks.
+"""The tasks that run in Spark's Python workers.
 
 Spark ends a worker without notice. A plugin's watchdog then kills it, as when a host dies.
 """
@@ -7,7 +7,6 @@ import contextlib
 import os
 import pickle
 import socket
-import threading
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -16,15 +15,11 @@ from typing import Any
 import msgspec
 
 from headrace_host.errors import InvalidPipeline, PipelineError
-from headrace_host.spark import logs, tether
+from headrace_host.spark import keeper, logs, tether
 from headrace_host.spark.job import Job, Report
 from headrace_host.spark.writer import Writer
 
 REPORTS = "report binary"
-KEEP_SECONDS = 30
-"""How long unused plugins stay. They must be torn down before Spark ends an idle worker, at 60."""
-
-_kept: dict[str, tuple[Writer, threading.Timer]] = {}
 
 
 def write(job_id: str, pickled: bytes, log_level: int, tables: Iterator[Any]) -> Iterator[Any]:
@@ -33,20 +28,18 @@ def write(job_id: str, pickled: bytes, log_level: int, tables: Iterator[Any]) ->
     if (first := next(tables, None)) is None:
         return
     logs.start_in_worker(log_level)
-    writer = _take(job_id)
-    job: Job = writer.job if writer else pickle.loads(pickled)
-    report = Report(_name())
-    # SQLite cannot be shared with another machine, even where its folder is mounted.
-    state = job.state if job.machine == socket.gethostname() else Path(".headrace").absolute()
+    kept = keeper.take(job_id)
+    writer = kept or Writer(pickle.loads(pickled))
+    job, state = writer.job, _state_folder(writer.job)
+    report = Report(_place(state))
     try:
         with tether.to_the_task(), contextlib.ExitStack() as on_failure, _in_folder(job.folder):
-            is_new, writer = not writer, writer or Writer(job)
             on_failure.callback(writer.close)
-            if is_new:
+            if not kept:
                 writer.open(state)
             writer.write(chain([first], tables), report.counts)
+            keeper.keep(job_id, writer, state)
             on_failure.pop_all()
-        _keep(job_id, writer)
     except InvalidPipeline as error:
         report.error, report.is_fatal, report.is_invalid = str(error), True, True
     except PipelineError as error:
@@ -56,40 +49,27 @@ def write(job_id: str, pickled: bytes, log_level: int, tables: Iterator[Any]) ->
     yield _as_table(report)
 
 
-def dismiss(job_id: str, tables: Iterator[Any]) -> Iterator[Any]:
-    """Tears down the job's plugins in whichever worker runs this, and yields that worker's name."""
+def dismiss(job_id: str, pickled: bytes, tables: Iterator[Any]) -> Iterator[Any]:
+    """Tears down the job's plugins wherever this runs, and yields where that was."""
     for _ in tables:  # Spark ends a worker that leaves input unread
         pass
-    _close(job_id)
-    yield _as_table(Report(_name()))
+    state = _state_folder(pickle.loads(pickled))
+    keeper.dismiss(job_id, state)
+    yield _as_table(Report(_place(state)))
 
 
-def _keep(job_id: str, writer: Writer) -> None:
-    timer = threading.Timer(KEEP_SECONDS, _close, [job_id])
-    timer.daemon = True
-    _kept[job_id] = writer, timer
-    timer.start()
+def _state_folder(job: Job) -> Path:
+    """SQLite cannot be shared with another machine, even where its folder is mounted."""
+    return job.state if job.machine == socket.gethostname() else Path(".headrace").absolute()
 
 
-def _take(job_id: str) -> Writer | None:
-    """A task and a timer may both come for a writer, and `pop` gives it to one."""
-    if kept := _kept.pop(job_id, None):
-        kept[1].cancel()
-    return kept[0] if kept else None
-
-
-def _close(job_id: str) -> None:
-    if writer := _take(job_id):
-        writer.close()
+def _place(state: Path) -> str:
+    return f"{socket.gethostname()}:{state}"
 
 
 def _in_folder(folder: Path) -> contextlib.AbstractContextManager[object]:
     """Relative paths mean what they do on the driver, where the machine has that folder."""
     return contextlib.chdir(folder) if os.access(folder, os.X_OK) else contextlib.nullcontext()
-
-
-def _name() -> str:
-    return f"{socket.gethostname()}:{os.getpid()}"
 
 
 def _as_table(report: Report) -> Any:

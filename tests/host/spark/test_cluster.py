@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import re
+import shutil
 
 import psutil
 import pytest
@@ -14,7 +16,7 @@ from tests.support.kafka import committed, produce
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("spark")]
 
 PAGE = "connectors/cassandra/README.md"
-MASTER = "--spark=local-cluster[2,1,1024]"
+ON_SPARK = "--spark=local-cluster[2,1,1024]", "--checkpoints=elsewhere"
 GROUP = "headrace.employees:in"
 WAVE = 10_000
 PATIENCE = 200
@@ -59,7 +61,7 @@ def test_the_table_ends_complete_though_an_executor_and_then_the_driver_are_kill
     first, second = range(WAVE), range(WAVE, 2 * WAVE)
 
     hire(first)
-    host = workspace.start(MASTER, env=spark_environment)
+    host = workspace.start(*ON_SPARK, env=spark_environment)
     eventually(lambda: has_any(first) or host.poll() is not None, PATIENCE)
     victim, *_ = executors_that_write(host)
     orphans = victim.children(recursive=True)
@@ -78,9 +80,12 @@ def test_the_table_ends_complete_though_an_executor_and_then_the_driver_are_kill
     eventually(lambda: all(map(is_gone, everything)))
     assert checkpointed() < 4 * WAVE
 
-    host = workspace.start(MASTER, "--until-idle=1", env=spark_environment)
+    # As on another machine. The checkpoint has to be enough.
+    shutil.rmtree(workspace.folder / ".headrace")
+    host = workspace.start(*ON_SPARK, "--until-idle=1", env=spark_environment)
     host.wait(PATIENCE)
-    assert "employees: stopped" in host.finish()
+    assert re.search(r"employees: stopped, (1?\d,\d+|20,000) written", host.finish())
     rows = cql.execute("SELECT id, salary FROM employees")
     assert {row["id"]: row["salary"] for row in rows} == dict.fromkeys([*first, *second], 2)
     assert checkpointed() == 4 * WAVE
+    assert list(workspace.folder.glob("elsewhere/employees-in-*/commits/1"))

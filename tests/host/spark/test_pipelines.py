@@ -134,6 +134,8 @@ def run(own_kafka, tmp_path_factory, spark_environment):
         example = blocks("docs/spark.md", "yaml")[0].replace("127.0.0.1:9092", kafka.address)
         (spark.folder / "orders.py").write_text(blocks("docs/spark.md", "python")[0])
         produce(kafka, kafka.new_topic(name="orders"), [b'{"price":1.10,"quantity":3}'])
+        both, second = numbered("both", 1), numbered("second", 2)["connectors"][0]
+        both["connectors"].append(second | {"id": "second"})
         spark.write(
             all_kinds(kafka, kinds, url, "on-spark"),
             moved,
@@ -143,10 +145,14 @@ def run(own_kafka, tmp_path_factory, spark_environment):
             numbered("rejected", puppet={"reject": 4}, commitOffsetsSize=3),
             numbered("crashed", puppet={"fault": "exit", "faultAt": 2}),
             numbered("drained", puppet={"gate": gate}, commitOffsetsSize=3),
+            numbered("stuck", puppet={"fault": "block", "faultAt": 0}),
+            both,
             *yaml.safe_load(example)["pipelines"],
         )
         registry.outages = 2
-        host = spark.start("--spark=local[3]", "--log-level=debug", env=spark_environment)
+        host = spark.start(
+            "--spark=local[4]", "--log-level=debug", "--stop-timeout=6", env=spark_environment
+        )
         eventually(lambda: "upcoming: running" in host.log or host.poll() is not None, 200)
         produce_rows(kafka, "upcoming", [{"id": 6}])
         produce_rows(kafka, kafka.new_topic(name="upcoming-1"), [{"id": 7}])
@@ -155,7 +161,8 @@ def run(own_kafka, tmp_path_factory, spark_environment):
             lambda: is_at("on-spark", kinds, 10) and is_at("headrace.orders:in", "orders", 1),
             lambda: is_at("moved", "moved", 6) and is_at("skipped", "skipped", 3),
             lambda: is_at("upcoming", "upcoming", 7) and is_at("upcoming", "upcoming-1", 1),
-            lambda: is_at("crashed", "crashed", 6),
+            lambda: is_at("crashed", "crashed", 6) and spark.journal("stuck").events("fault"),
+            lambda: is_at("both", "both", 1) and is_at("second", "second", 2),
             lambda: len(spark.journal("drained").events("open")) == 2,
         ):
             eventually(lambda: condition() or host.poll() is not None, 120)  # noqa: B023
@@ -223,10 +230,20 @@ def test_a_signal_finishes_the_micro_batch_and_begins_no_other(run):
     assert "drained: stopped, 3 written" in run.log
 
 
+def test_a_micro_batch_that_outlasts_the_stop_is_not_checkpointed(run):
+    assert "ERROR stuck: did not drain within 6 s" in run.log
+    assert committed(run.kafka, "stuck", "stuck") == [0]
+
+
+def test_each_source_has_a_query(run):
+    assert sorted(run.spark.journal("both").items("write")) == [0, 0, 1]
+
+
 def test_plugins_are_torn_down_and_nothing_is_left_running(run):
-    for name in ("moved", "upcoming", "drained"):
+    for name in ("upcoming", "drained", "crashed", "both"):
         journal = run.spark.journal(name)
-        assert len(journal.events("open")) == len(journal.events("teardown"))
+        ends = journal.events("teardown", "fault")
+        assert len(journal.events("open")) == len(ends)
         assert len(journal.events("created")) == 1
     eventually(lambda: all(map(is_gone, run.processes)))
     assert "hides its connection" not in run.log
@@ -244,6 +261,16 @@ def test_another_source_is_refused_before_spark_starts(workspace):
         r'pipeline.yml:\d+: .* cannot read "generator"; publish it to Kafka first', log
     )
     assert "starting on" not in log
+
+
+def test_it_does_not_run_beside_a_member_of_its_group(own_kafka, workspace):
+    topic = own_kafka.new_topic()
+    reader = source("kafka", servers=own_kafka.address, topics=topic, groupID=topic)
+    workspace.write(pipeline(reader, destination("log")))
+    member = workspace.start()
+    eventually(lambda: "running" in member.log)
+    log = workspace.run("--spark=local", "--state=other", "--max-restarts=0", status=1)
+    assert f'the group "{topic}" has members' in log
 
 
 def test_a_wrong_master_is_explained(own_kafka, workspace, spark_environment):

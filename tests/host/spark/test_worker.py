@@ -17,7 +17,7 @@ from headrace import Batch, Record
 from headrace.kafka.config import KafkaSourceConfig
 from headrace.testing import eventually
 from headrace_host.pipelines import load
-from headrace_host.spark import functions, logs, worker
+from headrace_host.spark import functions, keeper, logs, worker
 from headrace_host.spark.job import Counts, Job, Report
 from headrace_host.spark.messages import MessageReader
 from tests.support.host import destination, pipeline, processor, source
@@ -57,7 +57,7 @@ def job(workspace, monkeypatch):
 
     monkeypatch.setattr("headrace_host.registry.Registry.find", find)
     yield make
-    list(worker.dismiss("job", iter(())))
+    keeper.dismiss("job", workspace.folder / "state")
 
 
 def write(job, *tables):
@@ -71,11 +71,20 @@ def test_plugins_serve_one_task_after_another_until_they_are_idle(workspace, job
     assert list(worker.write("job", pickle.dumps(one), logging.INFO, iter([table([])]))) == []
     assert not journal.events("open")
     assert write(one, table([0, 1]), table([2])).counts == Counts(written=3)
-    monkeypatch.setattr(worker, "KEEP_SECONDS", 0.01)
+    monkeypatch.setattr(keeper, "KEEP_SECONDS", 0.01)
     assert write(one, table([3])).counts == Counts(written=1)
     assert journal.items("write") == [0, 1, 2, 3]
     eventually(lambda: {*psutil.Process().children()} <= {*before})
     assert journal.events("open", "teardown") == [["open"], ["teardown"]]
+
+
+def test_a_dismissal_returns_once_the_plugins_are_torn_down(workspace, job):
+    one = replace(job(workspace.puppet(destination, "out")), machine="another")
+    place = write(one, table([0])).place
+    assert place.endswith(f"{workspace.folder}/.headrace")
+    (answer,) = worker.dismiss("job", pickle.dumps(one), iter(()))
+    assert workspace.journal("out").events("teardown")
+    assert place.encode() in answer[0][0].as_py()
 
 
 def test_nothing_is_written_after_an_unreadable_message_without_a_queue(workspace, job):
