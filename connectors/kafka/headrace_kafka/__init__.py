@@ -1,7 +1,8 @@
 """Reads from Kafka topics as a member of a consumer group, and writes to them."""
 
 from headrace import Connector, Lazy
-from headrace_kafka.config import KafkaDestinationConfig, KafkaSourceConfig
+from headrace.kafka.config import KafkaSourceConfig
+from headrace_kafka.config import KafkaDestinationConfig
 
 _EXTRA = "headrace[kafka]"
 

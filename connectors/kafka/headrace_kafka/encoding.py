@@ -8,9 +8,10 @@ from headrace.columns import is_blank, select
 from headrace.formats.messages import sorted_keys
 from headrace.formats.records import spell_data
 from headrace.kafka import headers
+from headrace.kafka.config import TOPIC_NAME, TOPIC_RULE
 from headrace.record import CREATED_AT, Data
 from headrace.values import convert, from_json
-from headrace_kafka.config import TOPIC_NAME, TOPIC_RULE, KafkaDestinationConfig
+from headrace_kafka.config import KafkaDestinationConfig
 
 
 class Messages(NamedTuple):

@@ -11,9 +11,9 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from headrace import Fatal
 from headrace.kafka.client import Watch, timed_out
+from headrace.kafka.config import KafkaSourceConfig
 from headrace.kafka.position import Partition
 from headrace.source import Outlet
-from headrace_kafka.config import KafkaSourceConfig
 from headrace_kafka.offsets import Offsets
 
 log = logging.getLogger(__name__)

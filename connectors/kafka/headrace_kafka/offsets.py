@@ -8,8 +8,8 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
 from headrace.kafka.client import REQUEST_SECONDS, timed_out
+from headrace.kafka.config import KafkaSourceConfig
 from headrace.kafka.position import Partition
-from headrace_kafka.config import KafkaSourceConfig
 
 # What `offsets_for_times` takes for the two ends of a partition.
 _LATEST, _EARLIEST = -1, -2

@@ -8,11 +8,11 @@ from confluent_kafka import KafkaException
 
 from headrace import Fatal, Record, Retry, Source
 from headrace.kafka.client import check_properties
+from headrace.kafka.config import KafkaSourceConfig
 from headrace.kafka.decoding import Decoder
 from headrace.kafka.group_id import resolve_group
 from headrace.kafka.position import group_of, last_offsets, of_group
 from headrace_kafka.columns import as_columns
-from headrace_kafka.config import KafkaSourceConfig
 from headrace_kafka.member import Member
 
 _STALLED_SECONDS = 0.5

@@ -56,7 +56,7 @@ class Python(Processor):
             elif result is not False:  # so that a forgotten `return` does not drop every record
                 raise self._misuse(f"returned {type(result).__name__}, and not a Record or False")
         kept = self._checked(records)
-        if kept.positions != select(batch.positions, indexes):
+        if list(kept.positions) != list(select(batch.positions, indexes)):
             raise self._misuse("changed a record's position")
         return Outcome(kept, indexes, rejections)
 

@@ -2,7 +2,7 @@
 
 from confluent_kafka import TopicPartition
 
-from headrace_kafka.config import KafkaSourceConfig
+from headrace.kafka.config import KafkaSourceConfig
 from headrace_kafka.offsets import Offsets
 
 MOVED, KEPT = ("t", 0), ("t", 1)

@@ -104,10 +104,10 @@ def test_a_foreign_plugin_gets_plain_records_and_its_rejection_is_tried_again(wo
 
 def test_a_function_comes_along_when_its_file_is_missing_or_differs(workspace, job):
     own = workspace.folder / "own.py"
-    own.write_text("def keep(records):\n    return records[::2]\n")
-    step = processor("custom.python", function="own.py:keep", batch=True)
+    own.write_text("def keep(record):\n    return record.after['id'] % 2 == 1 and record\n")
+    step = processor("custom.python", function="own.py:keep")
     one = job(workspace.puppet(destination, "out"), processors=[step])
-    own.write_text("def keep(records):\n    return []\n")
+    own.write_text("def keep(record):\n    return False\n")
     assert write(one, table(range(4))).counts == Counts(written=2, filtered=2)
 
 
