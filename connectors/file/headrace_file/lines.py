@@ -26,7 +26,7 @@ DECOMPRESSORS: dict[str, Callable[[Path], Any]] = {
     ".xz": lzma.open,
 }
 
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**20
 _ANCHOR_BYTES = 1024
 _PACKED = re.compile(rb"\x1f\x8b\x08|PK\x03\x04|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY")
 _BINARY = {b"PAR1\x15": "parquet", b"SEQ\x06": "sequence"}
