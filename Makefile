@@ -6,7 +6,7 @@ PAGES := $(wildcard docs/*.md connectors/*/README.md)
 # Tests and benchmarks start hundreds of processes, and each would compile the sources again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-integration setup lint format proto bench serve build clean
+.PHONY: demo test test-integration setup lint format proto bench chaos serve build clean
 
 demo: .venv/.with-core
 	@$(BIN)/python examples/demo/run.py
@@ -38,6 +38,9 @@ proto: setup
 
 bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
+
+chaos: setup
+	$(BIN)/python -m tests.chaos $(ONLY) $(SEED:%=--seed=%) $(FAULTS:%=--faults=%) $(KINDS:%=--kind=%) $(JOBS:%=--jobs=%)
 
 serve: .venv/.with-test
 	@$(BIN)/python -m tests.services $(S)

@@ -14,9 +14,11 @@ class Wiretap(socketserver.ThreadingTCPServer):
     """
 
     daemon_threads = True
+    allow_reuse_address = True
+    request_queue_size = 128
 
-    def __init__(self, port):
-        super().__init__(("127.0.0.1", 0), None)
+    def __init__(self, port, address=("127.0.0.1", 0)):
+        super().__init__(address, None)
         self.port, self._target = self.server_address[1], ("127.0.0.1", port)
         self.on_request = lambda data: None
         self._links = []
@@ -31,9 +33,16 @@ class Wiretap(socketserver.ThreadingTCPServer):
         for link in self._links:
             link["fate"] = "hold"
 
+    def cut(self):
+        """Closes the connections that are open."""
+        links, self._links = self._links, []
+        for link in links:
+            with contextlib.suppress(OSError):
+                link["client"].shutdown(socket.SHUT_RDWR)
+
     def finish_request(self, client, address):
-        self._links.append(link := {"fate": None})
-        with socket.create_connection(self._target) as server, contextlib.suppress(OSError):
+        self._links.append(link := {"fate": None, "client": client})
+        with contextlib.suppress(OSError), socket.create_connection(self._target) as server:
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=_answer, args=[server, client, link], daemon=True).start()
@@ -51,5 +60,6 @@ def _answer(server, client, link):
         while (data := server.recv(2**16)) and link["fate"] != "no answer":
             if link["fate"] != "hold":
                 client.sendall(data)
+    with contextlib.suppress(OSError):
         if link["fate"] != "hold":
             client.shutdown(socket.SHUT_RDWR)

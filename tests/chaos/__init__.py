@@ -1,0 +1,1 @@
+"""Campaigns of faults against each connector. `docs/faults.md` describes them."""
