@@ -40,7 +40,8 @@ bench: setup
 	$(BIN)/python -m benchmarks $(ONLY)
 
 chaos: setup
-	$(BIN)/python -m tests.chaos $(ONLY) $(SEED:%=--seed=%) $(FAULTS:%=--faults=%) $(KINDS:%=--kind=%) $(JOBS:%=--jobs=%)
+	$(BIN)/python -m tests.chaos $(ONLY) $(SEED:%=--seed=%) $(FAULTS:%=--faults=%) \
+		$(KINDS:%=--kind=%) $(SOAK:%=--soak=%) $(JOBS:%=--jobs=%)
 
 serve: .venv/.with-test
 	@$(BIN)/python -m tests.services $(S)

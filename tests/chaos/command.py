@@ -12,7 +12,7 @@ from pathlib import Path
 
 import click
 
-from tests.chaos import campaign
+from tests.chaos import campaign, soak
 from tests.chaos.systems import campaigns
 
 
@@ -21,18 +21,19 @@ from tests.chaos.systems import campaigns
 @click.option("--seed", type=int, default=lambda: random.randrange(10**6))
 @click.option("--faults", default=18, help="How many in each campaign.")
 @click.option("--kind", "kinds", multiple=True, help="Only faults of this kind, such as kill_host.")
+@click.option("--soak", "minutes", type=float, help="No faults, for so many minutes.")
 @click.option("--jobs", default=4)
-def main(patterns, seed, faults, kinds, jobs):
+def main(patterns, seed, faults, kinds, minutes, jobs):
     """Runs the campaigns whose names hold one of the PATTERNS, or all."""
     names = [name for name in campaigns() if any(p in name for p in patterns or [""])]
     if exact := [name for name in names if name in patterns]:
         names = exact
     if not names:
         raise click.UsageError(f"the campaigns are {', '.join(campaigns())}")
-    print(f"Seed {seed}: {len(names)} campaigns of {faults} faults", flush=True)
+    print(f"Seed {seed}: {len(names)} campaigns", flush=True)
     total, failures = collections.Counter(), 0
     with ProcessPoolExecutor(jobs, max_tasks_per_child=1) as pool:
-        running = [pool.submit(_one, name, seed, faults, kinds) for name in names]
+        running = [pool.submit(_one, name, seed, faults, kinds, minutes) for name in names]
         for done in as_completed(running):
             struck, has_failed, report = done.result()
             print(report, flush=True)
@@ -42,18 +43,24 @@ def main(patterns, seed, faults, kinds, jobs):
     sys.exit(f"{failures} of {len(names)} campaigns failed" if failures else 0)
 
 
-def _one(name, seed, count, kinds):
+def _one(name, seed, count, kinds, minutes):
     folder = Path(tempfile.mkdtemp(prefix=f"headrace-chaos-{name}-"))
-    struck, started = [], time.monotonic()
+    kind, own_seed = campaigns()[name], f"{seed} {name}"
+    struck, notes, started = [], [], time.monotonic()
     try:
-        problems = campaign.run(campaigns()[name], f"{seed} {name}", count, folder, struck, kinds)
+        if minutes:
+            problems = soak.run(kind, own_seed, minutes, folder, notes)
+        else:
+            problems = campaign.run(kind, own_seed, count, folder, struck, kinds)
     except Exception:
         problems = [traceback.format_exc(limit=-2)]
     summary = f"{name}: {len(struck)} faults in {time.monotonic() - started:.0f} s"
+    summary = "; ".join([summary, *notes])
     if not problems:
         shutil.rmtree(folder)
         return struck, False, f"ok      {summary}"
-    again = f"make chaos ONLY={name} SEED={seed} FAULTS={count}"
+    again = f"make chaos ONLY={name} SEED={seed} "
+    again += f"SOAK={minutes:g}" if minutes else f"FAULTS={count}"
     again += f' KINDS="{" ".join(kinds)}"' * bool(kinds)
     details = [
         f"after {', '.join(struck)}",

@@ -74,7 +74,8 @@ def fill_disk(pipeline, chance):
 def applicable(pipeline):
     kinds = [kill_host, kill_plugin, kill_other_plugin, freeze_host, freeze_plugin, fill_disk]
     kinds += [kill_server, freeze_server] * bool(pipeline.tested.server)
-    return kinds + [cut_connections, silence_connections] * bool(pipeline.site.proxies)
+    kinds += [cut_connections, silence_connections] * bool(pipeline.site.proxies)
+    return [kind for kind in kinds if kind.__name__ not in pipeline.tested.spared]
 
 
 def _tested_plugin(pipeline):

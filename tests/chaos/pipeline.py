@@ -14,7 +14,6 @@ from tests.support.host import pipeline
 
 PATIENCE_SECONDS = 240
 """Longer than any connector takes to give up a silent connection."""
-_SETTLE_SECONDS = 60
 
 
 class Pipeline:
@@ -47,7 +46,7 @@ class Pipeline:
             before = self._written()
             self._await(lambda before=before: self._written() > before, "moves no records")
 
-    def problems(self, settle_seconds=_SETTLE_SECONDS):
+    def problems(self):
         """Ends the workload, and gives the pipeline time for as long as it makes progress."""
         self.workload.finish()
         assert not (self.workload.error or self.workload.is_alive()), self.workload.error
@@ -55,7 +54,7 @@ class Pipeline:
         written, found = None, ["what arrived could not be read"]
         while found:
             if written != (written := self._written()):
-                deadline = time.monotonic() + settle_seconds
+                deadline = time.monotonic() + self.tested.settle_seconds
             elif time.monotonic() > deadline:
                 break
             time.sleep(1)
@@ -70,8 +69,9 @@ class Pipeline:
         return self._compare() + ["a host printed a traceback"] * ("Traceback" in logs)
 
     def _compare(self):
-        promise = self.tested.promise
-        return list(faults_in(self.workload.sent, self._target.changes(), promise))
+        arrived = self._target.changes()
+        wanted = self._origin.wanted(self.workload.sent, arrived)
+        return list(faults_in(wanted, arrived, self.tested.promise))
 
     def _await(self, condition, complaint):
         deadline = time.monotonic() + PATIENCE_SECONDS

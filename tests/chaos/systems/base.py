@@ -16,6 +16,10 @@ class End(ABC):
     has_deletes = False
     start_seconds = 1
     """How long after the host is ready a source is sure to be streaming."""
+    settle_seconds = 60
+    """How long it may stand still at the end before what is missing counts as lost."""
+    spared = ()
+    """The names of the faults that do not apply."""
     batch = 60
     """The most changes at once, about every 20 ms. Fewer will do for a slow system."""
 
@@ -33,15 +37,22 @@ class Origin(End):
         """Makes them in order, past the proxy. After an error, it gets the same ones again."""
 
     def change_of(self, record):
-        if record.operation == Operation.DELETE:
-            return Change(int(as_fields(record.key)["id"]), None)
-        return change_in(as_fields(record.after))
+        return change_of(record)
+
+    def wanted(self, sent, arrived):
+        return sent
 
 
 class Target(End):
     @abstractmethod
     def changes(self):
         """What it holds; in the order written, if it appends."""
+
+
+def change_of(record):
+    if record.operation == Operation.DELETE:
+        return Change(int(as_fields(record.key)["id"]), None)
+    return change_in(as_fields(record.after))
 
 
 def change_in(row):

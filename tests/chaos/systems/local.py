@@ -4,7 +4,7 @@ from headrace import Operation, Record
 from headrace.batch import Batch
 from headrace.formats import opencdc
 from tests.chaos.checker import Change, Promise
-from tests.chaos.systems.base import Origin, Target
+from tests.chaos.systems.base import Origin, Target, change_of
 from tests.support.host import destination, query, source
 
 
@@ -20,7 +20,7 @@ class FollowedFile(Origin):
 
     def put(self, changes):
         with self._path.open("ab") as file:
-            file.write(opencdc.encode_lines(Batch.of(list(map(_record, changes)))))
+            file.write(as_lines(changes))
 
 
 class Witness(Target):
@@ -41,7 +41,7 @@ class Witness(Target):
 
 class AppendedFile(Witness):
     def __init__(self, site):
-        self._path, self._change_of = site.disk / "out.jsonl", FollowedFile(site).change_of
+        self._path, self._change_of = site.disk / "out.jsonl", change_of
 
 
 class SqliteTable(Target):
@@ -55,6 +55,10 @@ class SqliteTable(Target):
 
     def changes(self):
         return list(map(Change._make, query(self._path, "SELECT id, value FROM t")))
+
+
+def as_lines(changes):
+    return opencdc.encode_lines(Batch.of(list(map(_record, changes))))
 
 
 def _record(change):
