@@ -12,18 +12,19 @@ CACHE = Path.home() / ".cache/headrace/servers"
 
 
 @contextlib.contextmanager
-def installing() -> Iterator[None]:
-    """One test process at a time."""
+def installing(is_done: bool = False) -> Iterator[None]:
+    """One test process at a time. What is installed already need not wait for another's build."""
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not is_done:
+            fcntl.flock(lock, fcntl.LOCK_EX)
         yield
 
 
 def conda_forge(name: str, version: str) -> Path:
     """A cached folder with the package's programs."""
     folder = CACHE / f"{name}-{version}"
-    with installing():
+    with installing((folder / "complete").exists()):
         if not (folder / "complete").exists():
             tool = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))), None)
             if not tool:
@@ -38,7 +39,7 @@ def conda_forge(name: str, version: str) -> Path:
 
 def debian(package: str, pattern: str) -> Path:
     """The program whose path matches, from the system. As root, a missing one is installed."""
-    with installing():
+    with installing(any(Path("/").glob(pattern)) and _is_configured(package)):
         if not any(Path("/").glob(pattern)) and os.getuid() == 0 and shutil.which("apt-get"):
             quietly = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
             subprocess.run(["apt-get", "update", "-qq"], check=True)
@@ -48,6 +49,14 @@ def debian(package: str, pattern: str) -> Path:
     if not (found := sorted(Path("/").glob(pattern))):
         raise RuntimeError(f"/{pattern} is missing: install the package {package}.")
     return found[-1]
+
+
+def _is_configured(package: str) -> bool:
+    """Its files are there before that."""
+    query = ["dpkg-query", "--show", "--showformat=${db:Status-Status}", package]
+    with contextlib.suppress(OSError):
+        return subprocess.run(query, capture_output=True, check=False).stdout == b"installed"
+    return False
 
 
 @contextlib.contextmanager
