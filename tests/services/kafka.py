@@ -2,7 +2,7 @@
 
 import subprocess
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from confluent_kafka.admin import AdminClient, NewTopic
@@ -19,6 +19,8 @@ _SECURITY = "org.apache.kafka.common.security"
 
 class Kafka(Service):
     name = "kafka"
+    proxy: Callable[[int], int] | None = None
+    """Gives the port of a proxy for a port. With it, there is a listener at `proxied_address`."""
 
     @staticmethod
     def install() -> Path:
@@ -30,6 +32,12 @@ class Kafka(Service):
         self.sasl_address, self.mutual_tls_address = f"127.0.0.1:{sasl}", f"127.0.0.1:{mutual}"
         self.certificates = Certificates(folder)
         listeners = f"PLAINTEXT://{self.address},SASL_SSL://{self.sasl_address},SSL://{self.mutual_tls_address}"
+        advertised = listeners
+        if self.proxy:
+            (hidden,) = free_ports(1)
+            self.proxied_address = f"127.0.0.1:{self.proxy(hidden)}"
+            listeners += f",PROXIED://127.0.0.1:{hidden}"
+            advertised += f",PROXIED://{self.proxied_address}"
         jaas = "listener.name.sasl_ssl.{}.sasl.jaas.config".format
         scram = f"{_SECURITY}.scram.ScramLoginModule required;"
         properties: dict[str, object] = {
@@ -38,8 +46,8 @@ class Kafka(Service):
             "controller.quorum.voters": f"1@127.0.0.1:{controller}",
             "controller.listener.names": "CONTROLLER",
             "listeners": f"{listeners},CONTROLLER://127.0.0.1:{controller}",
-            "advertised.listeners": listeners,
-            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,"
+            "advertised.listeners": advertised,
+            "listener.security.protocol.map": "CONTROLLER:PLAINTEXT,PROXIED:PLAINTEXT,"
             "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL",
             "log.dirs": folder / "data",
             "offsets.topic.replication.factor": 1,

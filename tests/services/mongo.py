@@ -2,7 +2,7 @@
 
 import contextlib
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,8 @@ class Mongo(Service):
 
     name = "mongo"
     oplog_mb = 8000
+    proxy: Callable[[int], int] | None = None
+    """Gives the port of a proxy for a port. Clients of `set_address` then go through that."""
 
     @staticmethod
     def install() -> Path:
@@ -29,7 +31,11 @@ class Mongo(Service):
     def prepare(self, folder: Path) -> Sequence[str | Path]:
         (port,) = free_ports(1)
         self.host = f"127.0.0.1:{port}"
-        self.address = f"mongodb://{USER}:{PASSWORD}@{self.host}/?replicaSet=test"
+        self._member = f"127.0.0.1:{self.proxy(port)}" if self.proxy else self.host
+        login = f"mongodb://{USER}:{PASSWORD}"
+        self.address = self.set_address = f"{login}@{self._member}/?replicaSet=test"
+        if self.proxy:
+            self.address = f"{login}@{self.host}/?directConnection=true"
         self.certificates = Certificates(folder)
         self._is_set_up = False
         (folder / "data").mkdir()
@@ -73,7 +79,7 @@ class Mongo(Service):
         client: MongoClient[dict[str, Any]]
         with MongoClient(self.host, directConnection=True, serverSelectionTimeoutMS=500) as client:
             with contextlib.suppress(OperationFailure):  # an earlier attempt got this far
-                members = [{"_id": 0, "host": self.host}]
+                members = [{"_id": 0, "host": self._member}]
                 client.admin.command("replSetInitiate", {"_id": "test", "members": members})
             client.admin.command("createUser", USER, pwd=PASSWORD, roles=["root"])
         self._is_set_up = True
