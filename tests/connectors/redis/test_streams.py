@@ -4,6 +4,7 @@ from headrace.client import PluginError
 from headrace.record import COLLECTION, CREATED_AT, ERROR
 from headrace.testing import eventually
 from headrace.values import as_fields
+from tests.support.wiretap import Wiretap
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("redis")]
 
@@ -88,6 +89,28 @@ def test_only_a_trim_of_unread_entries_is_a_gap(site, group):
             site.source("stream", position, group=group).read(1)
     resumed = site.source("stream", position, group=group, onResumeFail="SKIP")
     assert numbers(resumed.read(2)) == [8, 9]
+
+
+@pytest.mark.parametrize("left", [2, 4])
+def test_a_trim_just_before_a_groups_read_hides_no_gap(site, left):
+    def trim(request):
+        if b"XREADGROUP" in request and request.count(b"\n>\r"):
+            site.db.xtrim(site.name, maxlen=left, approximate=False)
+
+    site.add([0])
+    source = site.source("stream", group="g")
+    source.read(1)
+    position = source.stop()
+    site.add(range(1, 5))
+    wiretap = site.enter_context(Wiretap(site.server.port))
+    wiretap.on_request = trim
+    uri = site.server.address.replace(str(site.server.port), str(wiretap.port))
+    if left == 4:
+        assert numbers(site.source("stream", position, group="g", uri=uri).read(4)) == [1, 2, 3, 4]
+        return
+    for _ in range(2):
+        with pytest.raises(PluginError, match="lost 2 of its entries"):
+            site.source("stream", position, group="g", uri=uri).read(1)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,16 @@ from headrace_redis.source.reader import batch_tokens
 from headrace_redis.source.stream import StreamReader
 
 _CLAIM_SECONDS = 1.0
+# Runs a command, unless the stream has lost more than so many entries, and all up to an id.
+_UNLESS_TRIMMED = """
+    local reply, info = redis.call('XINFO', 'STREAM', KEYS[1]), {}
+    for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end
+    if info['entries-added'] - info.length > tonumber(ARGV[1])
+        and #redis.call('XRANGE', KEYS[1], '-', ARGV[2], 'COUNT', 1) == 0 then
+        return false
+    end
+    return redis.call(unpack(ARGV, 3))
+"""
 
 
 class _Progress(NamedTuple):
@@ -90,7 +100,7 @@ class GroupReader(StreamReader):
             if time.monotonic() >= claim_at:
                 yield from self._claim()
                 claim_at = time.monotonic() + _CLAIM_SECONDS
-            elif rank(progress.delivered_id) < rank(extent.last_id) and (new := self._read_new()):
+            elif new := self._read_new(progress):
                 yield new
             else:
                 if progress.delivered_id == extent.last_id and progress.passed != extent.added:
@@ -104,10 +114,17 @@ class GroupReader(StreamReader):
         member = "GROUP", self.config.group, self._consumer
         return "XREADGROUP", *member, "COUNT", self.source.limit, "STREAMS", self.config.key, after
 
-    def _read_new(self) -> list[Entry]:
-        """A read moves the group past any gap. So there is a check before it, and one with it."""
-        *info, reply = self.link.read_together([*self._inquiry, self._read(">")])
-        self._checked_progress(info)
+    def _read_new(self, progress: _Progress) -> list[Entry]:
+        """A read would move the group past a gap that has opened since the check, and hide it."""
+        if rank(progress.delivered_id) >= rank(progress.extent.last_id):
+            return []
+        command = self._read(">")
+        if progress.passed is not None and not self._seeks_oldest:
+            harmless = max(progress.passed, progress.extent.removed), progress.delivered_id
+            command = "EVAL", _UNLESS_TRIMMED, 1, self.config.key, *harmless, *command
+        (reply,) = self.link.run([command])
+        if isinstance(reply, Refusal):  # perhaps since the group is gone
+            self._checked_progress(self.link.read_together(self._inquiry))
         self._seeks_oldest = False
         return entries_in(reply)
 
