@@ -63,6 +63,9 @@ def connect(config: ServerConfig) -> Server:
 class Server:
     """Threads may share it. Its calls raise what `meaning_of` makes of an error."""
 
+    revision: int
+    """One that the cluster has reached."""
+
     def __init__(self, config: ServerConfig, address: str) -> None:
         self.address, self._config = address, config
         self.first_key, self.end_key = key_range(config.namespace.encode())
@@ -73,7 +76,8 @@ class Server:
     def greet(self) -> None:
         if self._config.user:
             self._log_in(self._metadata)
-        self.cluster_id = self.header().cluster_id
+        header = self.header()
+        self.cluster_id, self.revision = header.cluster_id, header.revision
 
     def close(self) -> None:
         self._channel.close()
@@ -89,7 +93,9 @@ class Server:
 
     def txn(self, request: pb.TxnRequest) -> pb.TxnResponse:
         reply = self.with_token(lambda sent: self._call("KV/Txn", request, sent, CALL_SECONDS))
-        return pb.TxnResponse.FromString(reply)
+        response = pb.TxnResponse.FromString(reply)
+        self.revision = max(self.revision, response.header.revision)
+        return response
 
     def watch(
         self, requests: Iterator[pb.WatchRequest], metadata: Metadata, seconds: float | None = None

@@ -1,3 +1,5 @@
+import contextlib
+
 import pytest
 
 from headrace import Batch, Operation, Record, Reject, Retry
@@ -5,7 +7,7 @@ from headrace.testing.harness import in_background
 from headrace.values import from_json
 from headrace_etcd.config import EtcdDestinationConfig
 from headrace_etcd.destination.destination import EtcdDestination
-from headrace_etcd.server import Server
+from headrace_etcd.server import Server, connect
 from tests.connectors.etcd.namespace import Namespace, numbered
 from tests.services.etcd import Etcd
 
@@ -118,6 +120,34 @@ def test_an_outage_repeats_no_move(space, monkeypatch, has_rejection):
         destination.write(Batch.of(records))
     assert caught.value.written == 2
     assert space.read()[b"2"] == b'{"id":2,"name":"Ada"}'
+
+
+@pytest.mark.parametrize("record", [put(b"k", b"old"), put(b"k", {"n": 0}), delete(b"k")])
+def test_a_transaction_that_arrives_late_does_not_undo_a_later_write(space, monkeypatch, record):
+    held = []
+
+    def hold(server, request):
+        held.append(request)
+        raise Retry("timed out")
+
+    destination = EtcdDestination.__new__(EtcdDestination)
+    destination.config = EtcdDestinationConfig.parse(space.settings())
+    space.callback(destination.teardown)
+    destination.open()
+    with monkeypatch.context() as patch, pytest.raises(Retry):
+        patch.setattr(Server, "txn", hold)
+        destination.write(Batch.of([record]))
+    assert not any(space.destination().write([record, put(b"k", b"new")]))
+    with contextlib.closing(connect(destination.config)) as server:
+        server.txn(*held)
+    assert space.read() == {b"k": b"new"}
+
+
+def test_a_key_that_another_client_has_written_is_replaced(space):
+    destination = space.destination()
+    space.write({b"a": b"theirs", b"b": b"theirs"})
+    assert not any(destination.write([put(b"a", b"ours"), delete(b"b")]))
+    assert space.read() == {b"a": b"ours"}
 
 
 def test_a_key_from_the_payload_follows_updates_and_deletes(space):

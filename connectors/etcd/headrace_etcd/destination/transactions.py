@@ -69,7 +69,7 @@ class Transactions:
             if any(self._attempt(writes, self._keys_exist or n > 0) for n in range(_CONFLICTS)):
                 return {}
             if len(writes) == 1:
-                raise Retry("another client keeps changing a key while a record is merged into it")
+                raise Retry("another client keeps changing a key while a record is written to it")
         except TooManyOperations:
             if len(writes) == 1:
                 raise Fatal("etcd allows no transactions; raise its --max-txn-ops") from None
@@ -83,7 +83,10 @@ class Transactions:
         return self._commit(writes[:half]) | self._commit(writes[half:])
 
     def _attempt(self, writes: Sequence[Write], reads_first: bool) -> bool:
-        """Returns False, with nothing written, if a key to merge into is not as expected."""
+        """Returns False, with nothing written, if a key has changed meanwhile.
+
+        That also voids a transaction that was given up, and arrives after a later write.
+        """
         merging = [write.key for write in writes if write.merges]
         stored = {}
         if merging and reads_first:
@@ -91,17 +94,20 @@ class Transactions:
             self._keys_exist = bool(stored)
         request = pb.TxnRequest()
         add_operation, add_comparison = request.success.add, request.compare.add
+        upcoming = self._server.revision + 1
         for write in writes:
             key, value = write.key, write.value
-            if value is None:
-                add_operation().request_delete_range.key = key
-                continue
-            if write.merges:
-                comparison = add_comparison()
-                comparison.target, comparison.key = pb.Compare.TARGET_MOD, key
+            comparison = add_comparison()
+            comparison.target, comparison.key = pb.Compare.TARGET_MOD, key
+            if write.merges and value is not None:
                 if pair := stored.get(key):
                     value = overlay(pair.value, value)
                 comparison.mod_revision = pair.mod_revision if pair else 0
-            put = add_operation().request_put
-            put.key, put.value = key, value
+            else:
+                comparison.result, comparison.mod_revision = pb.Compare.RELATION_LESS, upcoming
+            if value is None:
+                add_operation().request_delete_range.key = key
+            else:
+                put = add_operation().request_put
+                put.key, put.value = key, value
         return self._server.txn(request).succeeded
