@@ -1,4 +1,4 @@
-"""Keycloak, with its database in memory. It starts slowly, so tests share one, and have realms."""
+"""Keycloak, with its database in a file. It starts slowly, so tests share one, and have realms."""
 
 import os
 import secrets
@@ -60,8 +60,11 @@ class Keycloak(Service):
     def prepare(self, folder: Path) -> Sequence[str | Path]:
         (port,) = free_ports(1)
         self.address = f"http://127.0.0.1:{port}"
+        # H2 would otherwise answer a commit half a second before it writes it.
+        database = f"jdbc:h2:file:{folder}/db;NON_KEYWORDS=VALUE;DB_CLOSE_DELAY=-1;WRITE_DELAY=0"
         return [
             "env",
+            *([] if self.for_speed else [f"KC_DB_URL={database}"]),
             f"DBUS_SYSTEM_BUS_ADDRESS=unix:path={folder}/no-bus",
             f"JAVA_OPTS={_JAVA} {_QUICK_START * (not self.for_speed)}",
             self.install(),
@@ -78,6 +81,7 @@ class Keycloak(Service):
         ]
 
     def is_ready(self) -> bool:
+        self._token_expires = 0  # a token need not outlast a restart
         return bool(self.admin("GET", "/master"))
 
     def admin(self, method: str, path: str, body: Any = None, **query: Any) -> Any:

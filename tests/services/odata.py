@@ -1,11 +1,15 @@
 """odatapy's reference service, which tracks changes. Run as a script, this is that server."""
 
+import contextlib
 import sys
+import threading
 from pathlib import Path
+from socketserver import ThreadingMixIn
 from typing import Any
-from wsgiref.simple_server import make_server
+from wsgiref.simple_server import ServerHandler, WSGIRequestHandler, WSGIServer, make_server
 
 from tests.services.base import Service, free_ports, is_listening
+from tests.services.script import running
 
 SETS = 100
 """There are the entity sets Rows0, Rows1 and so on, and as many Lines."""
@@ -22,8 +26,7 @@ class OData(Service):
     def prepare(self, folder: Path) -> list[str | Path]:
         (self._port,) = free_ports(1)
         self.address = f"http://127.0.0.1:{self._port}"
-        root = Path(__file__).parents[2]
-        return ["env", f"PYTHONPATH={root}", self.install(), "-m", __name__, str(self._port)]
+        return running(__name__, self._port)
 
     def is_ready(self) -> bool:
         return is_listening(self._port)
@@ -66,8 +69,32 @@ def _application() -> Any:
     odata = server.OData.new_instance()
     handler = odata.create_handler(odata.create_service_metadata(Provider()))
     handler.register(InMemoryProcessor(InMemoryDataStore()))
-    return ODataWSGIApp(handler)
+    application, lock = ODataWSGIApp(handler), threading.Lock()
+
+    def one_at_a_time(*arguments: Any) -> list[bytes]:
+        """Or a write could fall between a list of changes and its delta link."""
+        with lock:
+            return [b"".join(application(*arguments))]
+
+    return one_at_a_time
+
+
+class _Server(ThreadingMixIn, WSGIServer):
+    daemon_threads = True
+
+
+class _Handler(WSGIRequestHandler):
+    """Keeps connections open, as a service in production does."""
+
+    disable_nagle_algorithm = True
+    rfile: Any
+
+    def handle(self) -> None:
+        with contextlib.suppress(OSError):  # clients get killed
+            while self.rfile.peek(1):
+                super().handle()
 
 
 if __name__ == "__main__":
-    make_server("127.0.0.1", int(sys.argv[1]), _application()).serve_forever()
+    ServerHandler.http_version = "1.1"
+    make_server("127.0.0.1", int(sys.argv[1]), _application(), _Server, _Handler).serve_forever()

@@ -50,8 +50,8 @@ class Server(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, answer=lambda request: Reply(), tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, answer=lambda request: Reply(), tls=None, port=0):
+        super().__init__(("127.0.0.1", port), _Handler)
         self.answer, self.requests = answer, []
         if tls:
             self.socket = tls.wrap_socket(self.socket, True, do_handshake_on_connect=False)
