@@ -18,7 +18,13 @@ _DEFAULTS = {
     "include.unknown.datatypes": "true",
     "event.converting.failure.handling.mode": "fail",
 }
-_BINLOG = {"bigint.unsigned.handling.mode": "precise", "enable.time.adjuster": "false"}
+_BINLOG = {
+    "bigint.unsigned.handling.mode": "precise",
+    "enable.time.adjuster": "false",
+    "connect.keep.alive.interval.ms": "20000",  # a silent binlog is noticed within two of these
+    # Debezium's limit on a query is kept by the server, so a silent connection would escape it.
+    "driver.socketTimeout": "600000",
+}
 _BY_DATABASE = {
     "postgresql": {
         "plugin.name": "pgoutput",

@@ -8,6 +8,7 @@ from headrace.client import PluginError
 from headrace.testing import eventually
 from tests.support.debezium import NO_SNAPSHOT
 from tests.support.postgres import ids, outline
+from tests.support.wiretap import Wiretap
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("debezium")]
 
@@ -123,6 +124,23 @@ def test_an_idle_binlog_that_is_closed_is_read_on_at_once(maria):
         lambda: source.ack_through(source.last_position) or source.read_for(0.2), 45
     )
     assert ids(records) == [2]
+
+
+def test_a_silent_binlog_and_then_a_silent_query_are_given_up(maria):
+    maria("CREATE TABLE t (id int PRIMARY KEY)")
+    tap = maria.enter_context(Wiretap(int(maria.login()["database.port"])))
+    hasty = {"connect.keep.alive.interval.ms": 2000, "driver.socketTimeout": 2000}
+    source = maria.source(NO_SNAPSHOT | hasty | {"database.port": tap.port})
+    maria("INSERT INTO t VALUES (1)")
+    source.ack_through(source.read(1)[0].position)
+    fates = ["hold"]
+    tap.on_request = lambda data: fates.pop() if fates and b"SHOW" in data else None
+    tap.go_silent()
+    maria("INSERT INTO t VALUES (2)")
+    records = eventually(
+        lambda: source.ack_through(source.last_position) or source.read_for(0.2), 90
+    )
+    assert (ids(records), fates) == ([2], [])
 
 
 def test_a_table_that_is_added_gets_a_snapshot(pg):
