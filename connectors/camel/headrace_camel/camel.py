@@ -1,6 +1,7 @@
 """A Camel context with one endpoint, and the thread on which calls to it get a deadline."""
 
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -32,7 +33,8 @@ LIBRARIES = Libraries(
     bill=f"org.apache.camel:camel-bom:{VERSION}",
 )
 # Without this, ActiveMQ's client listens on every interface for a moment, to make up an id.
-_JVM_OPTIONS = ["-Dactivemq.idgenerator.localport=1"]
+# The number must differ between processes: a broker drops a message whose id it has seen.
+_JVM_OPTIONS = [f"-Dactivemq.idgenerator.localport={os.getpid()}"]
 # Left to themselves, these components trust any peer.
 _VERIFYING = {
     "sftp": {"strictHostKeyChecking": "yes"},

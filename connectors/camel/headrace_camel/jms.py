@@ -4,12 +4,16 @@ Camel's consumer acknowledges a message when its route returns, so it could safe
 flight. Camel still supplies the connection and the destination, and maps the messages.
 """
 
+import contextlib
+import secrets
 import time
+from pathlib import Path
 from typing import Any
 
 import jpype
 
 from headrace import ConfigError, Fatal, Retry
+from headrace.folder import Note
 from headrace.jvm.columns import Column, drain, given, method
 from headrace.jvm.machine import explain, is_caused_by, java
 from headrace.record import Data
@@ -22,7 +26,7 @@ _MOST_HELD_BYTES = 32 * 2**20
 _MOST_AT_ONCE = 1000
 _GATHER_SECONDS = 0.005
 _MOST_GATHERINGS = 8
-_CLOSED = "jakarta.jms.IllegalStateException"
+_ILLEGAL_STATE = "jakarta.jms.IllegalStateException"
 _OPTIONS = (
     "clientId",
     "connectionFactory",
@@ -44,7 +48,12 @@ class JmsIntake:
     """JMS acknowledges all that a session has received, so that waits until all of it is acked."""
 
     def __init__(
-        self, camel: Camel, endpoint: Any, messages: Messages, config: CamelSourceConfig
+        self,
+        camel: Camel,
+        endpoint: Any,
+        messages: Messages,
+        config: CamelSourceConfig,
+        folder: Path,
     ) -> None:
         _check_options(camel, config)
         self._camel, self._messages = camel, messages
@@ -52,7 +61,7 @@ class JmsIntake:
         self._has_unsent = False
         """Whether the session may have received a message that has not become a record."""
         self._last: Any = None
-        session, self._consumer = _subscribe(camel, endpoint)
+        session, self._consumer = _subscribe(camel, endpoint, folder)
         kinds = "jakarta.jms.Message", "jakarta.jms.Session"
         create = method("org.apache.camel.component.jms.JmsEndpoint", "createExchange", *kinds)
         self._exchange = Column(given(create.bindTo(endpoint), session))
@@ -118,7 +127,7 @@ class JmsIntake:
             try:
                 bodies.append(self._messages.body_of(exchange))
             except UNREADABLE as error:
-                if isinstance(error, jpype.JException) and is_caused_by(error, _CLOSED):
+                if isinstance(error, jpype.JException) and is_caused_by(error, _ILLEGAL_STATE):
                     raise
                 unreadable[index] = why_unreadable(error)
                 bodies.append(_content_of(message, unreadable[index]))
@@ -149,7 +158,19 @@ def _check_options(camel: Camel, config: CamelSourceConfig) -> None:
             raise ConfigError({where: f"{unusable[name]} is not used, as {how}; {advice}"})
 
 
-def _subscribe(camel: Camel, endpoint: Any) -> tuple[Any, Any]:
+def _claim_own_id(connection: Any, folder: Path) -> None:
+    """A broker admits one connection for an id.
+
+    So a new one cannot read past the messages that a lost one still holds.
+    """
+    note = Note(folder, "client")
+    if (name := note.load()) is None:
+        note.save(name := f"headrace-{secrets.token_hex(8)}")
+    with contextlib.suppress(java(_ILLEGAL_STATE)):  # a pool's connections take none
+        connection.setClientID(str(name))
+
+
+def _subscribe(camel: Camel, endpoint: Any, folder: Path) -> tuple[Any, Any]:
     """Returns a session and its consumer."""
     is_topic, subscription = endpoint.isPubSubDomain(), endpoint.getDurableSubscriptionName()
     if is_topic and subscription is None:
@@ -160,6 +181,8 @@ def _subscribe(camel: Camel, endpoint: Any) -> tuple[Any, Any]:
     camel.closers.append(connection.close)
     if endpoint.getClientId() is not None:
         connection.setClientID(endpoint.getClientId())
+    elif not is_topic and connection.getClientID() is None:
+        _claim_own_id(connection, folder)
     connection.start()
     session = connection.createSession(False, java("jakarta.jms.Session").CLIENT_ACKNOWLEDGE)
     resolver = endpoint.getDestinationResolver()

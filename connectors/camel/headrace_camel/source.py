@@ -101,7 +101,8 @@ class CamelSource(Source[CamelSourceConfig]):
     def _attach(self, endpoint: Any) -> _Intake:
         assert self._camel
         if is_jms(endpoint):
-            return JmsIntake(self._camel, endpoint, self._messages, self.config)
+            folder = self.context.state_dir
+            return JmsIntake(self._camel, endpoint, self._messages, self.config, folder)
         if self.config.uri.scheme == "file":
             return FileIntake(self._camel, endpoint, self._messages)
         return RouteIntake(self._camel, endpoint, self._messages)

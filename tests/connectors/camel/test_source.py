@@ -22,6 +22,7 @@ from tests.support.camel import (
     writing,
 )
 from tests.support.host import destination, pipeline, source
+from tests.support.wiretap import Wiretap
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("camel")]
 
@@ -132,6 +133,23 @@ def test_a_jms_message_is_delivered_again_until_it_is_acked(activemq):
         running.stop()
         assert time.monotonic() - started < 2
     eventually(lambda: activemq.size(queue) == 1)
+
+
+def test_no_jms_message_overtakes_those_that_a_lost_connection_holds(activemq, tmp_path, caplog):
+    queue = stomp.new_name()
+    settings = activemq.settings(f"jms:{queue}") | {"stateDir": str(tmp_path)}
+    stomp.put(activemq, queue, ["0"])
+    with Wiretap(activemq.port) as wiretap, reading(settings) as second:
+        url = {"component.connectionFactory.brokerURL": f"tcp://127.0.0.1:{wiretap.port}"}
+        with reading(settings | url) as first:
+            first.start().read(1)
+            wiretap.go_silent()
+            starting = in_background(second.start)
+            eventually(lambda: starting.done() or "trying again" in caplog.text, 120)
+            stomp.put(activemq, queue, ["1", "2"])
+            first.kill()
+        wiretap.cut()
+        assert [record.after for record in starting.result(120).read(3)] == [b"0", b"1", b"2"]
 
 
 def test_a_jms_message_that_cannot_be_mapped_is_an_unreadable_record(activemq):
