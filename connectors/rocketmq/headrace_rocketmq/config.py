@@ -205,7 +205,7 @@ class RocketDestinationConfig(Connection, DestinationConfig):
         "The producer group. By default, a random one.", name="producer.group", default=""
     )
     retries: int = setting(
-        "How often a failed send is repeated at once, before the connector backs off.",
+        "How often a send that a broker turns down is repeated at once, before backing off.",
         name="producer.retry.times",
         default=3,
         minimum=0,
@@ -214,7 +214,7 @@ class RocketDestinationConfig(Connection, DestinationConfig):
     timeout_ms: int = setting(
         "Milliseconds to wait for a receipt. The client adds one to two seconds of grace.",
         name="producer.timeout",
-        default=3000,
+        default=30_000,
         minimum=1,
         maximum=_DAY_MS,
     )

@@ -59,10 +59,11 @@ class Producer:
             sending = lanes if self._config.is_async else lanes[:1]
             for lane, receipt in [(lane, self._send(lane, packed)) for lane in sending]:
                 try:
-                    self._settle(lane, receipt, refused)
+                    with translating():
+                        reply = receipt.join()
+                    self._settle(lane, reply, refused)
                 except Retry as failure:
-                    lane.failures += 1
-                    outage = failure if lane.failures > self._config.retries else outage
+                    outage = failure
             lanes = [lane for lane in lanes if lane.batches]
         written = min((lane.batches[0][0] for lane in lanes), default=len(packed))
         if refused:  # an outage will show again with the rest
@@ -105,12 +106,15 @@ class Producer:
         request.setBody(b"".join(select(packed, lane.batches[0])))
         return self._client.send(address, request, self._config.timeout_ms)
 
-    def _settle(self, lane: _Lane, receipt: Any, refused: dict[int, str]) -> None:
-        with translating():
-            reply = receipt.join()
+    def _settle(self, lane: _Lane, reply: Any, refused: dict[int, str]) -> None:
+        """Only an answered send is repeated at once. Any other could yet land after its repeat."""
         code, remark = reply.getCode(), str(reply.getRemark())
         if code != _STORED and code != _ILLEGAL and not _TOO_LARGE.search(remark):
-            raise refusal(code, _UNCONFIRMED.get(code, remark))
+            error = refusal(code, _UNCONFIRMED.get(code, remark))
+            lane.failures += 1
+            if isinstance(error, Retry) and lane.failures <= self._config.retries:
+                return
+            raise error
         batch, lane.failures = lane.batches.popleft(), 0
         if code == _STORED:
             return

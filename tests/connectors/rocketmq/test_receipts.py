@@ -31,6 +31,8 @@ class Scripted(Producer):
 
         def join():
             self.events.append(f"wait {number}")
+            if code is None:
+                raise Retry("timed out")
             return SimpleNamespace(getCode=lambda: code, getRemark=lambda: "remark")
 
         return SimpleNamespace(join=join)
@@ -56,6 +58,13 @@ def test_anything_short_of_stored_is_tried_again_and_then_an_outage(code):
     with pytest.raises(Retry) as raised:
         Scripted(STORED, code, code, code, **retries).run()
     assert raised.value.written == 1
+
+
+def test_a_send_with_no_answer_is_not_repeated_on_its_connection():
+    producer = Scripted(STORED, None)
+    with pytest.raises(Retry) as raised:
+        producer.run()
+    assert (raised.value.written, producer.events.count("send 1")) == (1, 1)
 
 
 def test_a_rejection_beside_an_outage_acks_nothing_that_is_unconfirmed():
