@@ -47,7 +47,11 @@ class ActiveMQ(Service):
 
     @property
     def url(self) -> str:
-        return f"tcp://127.0.0.1:{self._port(0)}"
+        return f"tcp://127.0.0.1:{self.port}"
+
+    @property
+    def port(self) -> int:
+        return self._port(0)
 
     @property
     def stomp_port(self) -> int:

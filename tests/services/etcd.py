@@ -35,7 +35,7 @@ class Etcd(Service):
     def install() -> Path:
         """Debian's package is only unpacked, since installing it would start a daemon."""
         folder = CACHE / "etcd"
-        with installing():
+        with installing((folder / "complete").exists()):
             if not (folder / "complete").exists():
                 folder.mkdir(exist_ok=True)
                 if os.getuid() == 0:

@@ -78,7 +78,7 @@ class RocketMQ(Service):
         port, replication = free_ports(2)
         while is_listening(port - 2) or replication == port - 2:  # which it takes as well
             port, replication = free_ports(2)
-        self._log = folder / "server.log"
+        self.port, self._log = port, folder / "server.log"
         properties = {
             "brokerName": "second" if self._beside else "first",
             "namesrvAddr": self.address,

@@ -7,6 +7,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -79,22 +80,9 @@ class Tool:
         message, queue = _in_java(topic, Message(body)), self._queues(topic)[0]
         if isinstance(kind, str):
             self._producer.setCompressType(rocketmq("common.compression.CompressionType").of(kind))
-            return self._send(message, queue)
-        header = protocol(
-            "header.SendMessageRequestHeader",
-            ProducerGroup="tool",
-            Topic=topic,
-            DefaultTopic="TBW102",
-            DefaultTopicQueueNums=JInt(1),
-            QueueId=JInt(0),
-            SysFlag=JInt(kind),
-            BornTimestamp=JLong(0),
-            Flag=JInt(0),
-        )
-        mode = rocketmq("client.impl.CommunicationMode").SYNC
-        sender, address = self._producer.getDefaultMQProducerImpl(), self._address("first")
-        self._api.sendMessage(address, "first", message, header, _TIMEOUT_MS, mode, None, sender)
-        return None
+            _check(self._producer.send(message, queue))
+        else:
+            self._send(message, queue, kind)
 
     def read(self, topic: str, *names: str) -> list[Message]:
         """Queue after queue, with these properties."""
@@ -134,8 +122,24 @@ class Tool:
         listed = self._api.getConsumerIdListByGroup(self._address("first"), group, _TIMEOUT_MS)
         return list(map(str, listed))
 
-    def _send(self, message: Any, queue: Any) -> None:
-        assert str(self._producer.send(message, queue).getSendStatus()) == "SEND_OK"
+    def _send(self, message: Any, queue: Any, flags: int = 0) -> None:
+        spell = rocketmq("common.message.MessageDecoder").messageProperties2String
+        header = protocol(
+            "header.SendMessageRequestHeader",
+            ProducerGroup="tool",
+            Topic=queue.getTopic(),
+            DefaultTopic="TBW102",
+            DefaultTopicQueueNums=JInt(1),
+            QueueId=JInt(queue.getQueueId()),
+            SysFlag=JInt(flags),
+            BornTimestamp=JLong(time.time_ns() // 10**6),
+            Flag=JInt(0),
+            Properties=spell(message.getProperties()),
+            Batch=isinstance(message, rocketmq("common.message.MessageBatch")),
+        )
+        mode, broker = rocketmq("client.impl.CommunicationMode").SYNC, queue.getBrokerName()
+        how = _TIMEOUT_MS, mode, None, self._producer.getDefaultMQProducerImpl()
+        _check(self._api.sendMessage(self._address(broker), broker, message, header, *how))
 
     def _commit(self, topic: str, group: str, queue: Any) -> int | None:
         header = protocol(
@@ -155,11 +159,17 @@ class Tool:
             return sorted(self._producer.fetchPublishMessageQueues(topic))
         return []
 
-    def _address(self, broker: str) -> Any:
+    def _address(self, broker: str) -> str:
+        """Where it listens. What it advertises may be a proxy on another loopback address."""
+
         def find() -> Any:
             return self._api.getBrokerClusterInfo(_TIMEOUT_MS).getBrokerAddrTable().get(broker)
 
-        return eventually(find).selectBrokerAddr()
+        return f"127.0.0.1:{str(eventually(find).selectBrokerAddr()).rpartition(':')[2]}"
+
+
+def _check(receipt: Any) -> None:
+    assert str(receipt.getSendStatus()) == "SEND_OK"
 
 
 def _in_java(topic: str, message: Message) -> Any:

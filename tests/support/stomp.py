@@ -3,7 +3,7 @@
 import contextlib
 import socket
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from io import BufferedRWPair
 from itertools import takewhile
 
@@ -32,11 +32,22 @@ def put(
 
 
 def take_all(broker: ActiveMQ, queue: str) -> list[Message]:
-    put(broker, queue, ["."], {"last": "true"})
+    with subscribed(broker, queue) as take:
+        return take()
+
+
+@contextlib.contextmanager
+def subscribed(broker: ActiveMQ, queue: str) -> Iterator[Callable[[], list[Message]]]:
+    """Yields a function that takes all that has been sent since its last call."""
+
+    def take() -> list[Message]:
+        put(broker, queue, ["."], {"last": "true"})
+        return list(takewhile(lambda m: "last" not in m[0], iter(lambda: _receive(link), None)))
+
     with _connected(broker) as link:
         _send(link, "SUBSCRIBE", {"destination": f"/queue/{queue}"})
         link.flush()
-        return list(takewhile(lambda m: "last" not in m[0], iter(lambda: _receive(link), None)))
+        yield take
 
 
 @contextlib.contextmanager
