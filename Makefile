@@ -15,7 +15,8 @@ test: .venv/.with-test
 	$(BIN)/pytest -q -n 3 --dist worksteal -m "not integration"
 
 test-integration: setup
-	$(BIN)/pytest -q -n 3 --dist loadgroup -m integration $(if $(ONLY),-k $(ONLY))
+	$(BIN)/pytest -q -n 3 --dist loadgroup -m integration $(if $(ONLY),-k $(ONLY)) \
+		$(if $(ONLY)$(ALL),--thorough)
 
 setup: .venv/.with-all
 

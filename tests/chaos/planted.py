@@ -2,10 +2,10 @@
 
 import headrace
 from headrace_file.config import FileDestinationConfig
-from headrace_file.writing.appending import AppendingDestination
+from headrace_file.destination import FileDestination
 
 
-class Hasty(AppendingDestination):
+class Hasty(FileDestination):
     config_class = FileDestinationConfig
     _held = None
 

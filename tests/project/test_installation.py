@@ -13,6 +13,7 @@ from tests.support.host import query
 pytestmark = [pytest.mark.integration, pytest.mark.timeout(600)]
 
 ROOT = Path(__file__).parents[2]
+SOME = ["file", "generator", "sqlite", "kafka"]
 
 
 def run(*command, **options):
@@ -35,14 +36,18 @@ def test_an_installed_headrace_runs_a_pipeline(tmp_path, origin):
         assert source.start().read(1)[0].after == {"id": 1}
 
 
-def test_built_plugins_run_from_another_folder_with_no_virtual_environment(workspace):
-    run("make", "--silent", "build", cwd=ROOT)
-    shutil.copytree(ROOT / "dist/plugins", workspace.folder / "plugins")
+@pytest.mark.parametrize("which", ["some", "all"])
+def test_built_plugins_run_from_another_folder_with_no_virtual_environment(workspace, which):
+    names = SOME if which == "some" else [path.name for path in (ROOT / "connectors").iterdir()]
+    run("make", "--silent", "build", f"CONNECTORS={' '.join(names)}", cwd=ROOT)
+    (workspace.folder / "plugins").mkdir()
+    for name in names:
+        shutil.copy(ROOT / f"dist/plugins/headrace-{name}", workspace.folder / "plugins")
     shutil.copytree(ROOT / "examples/demo", workspace.folder, dirs_exist_ok=True)
     pipelines = workspace.folder / "pipeline.yml"
     pipelines.write_text(pipelines.read_text().replace("builtin:", "standalone:"))
     workspace.run(env={"PATH": "/usr/bin:/bin", "HOME": str(workspace.folder)})
     assert query(workspace.folder / "demo.db", "SELECT count(*) FROM planets") == [(5,)]
     cache = workspace.folder / ".cache/headrace/plugins"
-    assert len(list(cache.glob("headrace-*"))) == len(list((ROOT / "connectors").iterdir()))
+    assert len(list(cache.glob("headrace-*"))) == len(names)
     assert cache.stat().st_mode & 0o077 == 0

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from headrace.formats import opencdc
@@ -59,10 +57,6 @@ class Writing(DestinationDriver):
         pytest.param(driver, check, id=f"{driver.__name__}-{check}")
         for driver in (Reading, Writing)
         for check in checks_for(driver)
-        # Each check starts a JVM or three, and a source's own code never sees the wire form.
-        if driver is Writing
-        or check.packed
-        or replace(check, packed=True) not in checks_for(driver)
     ],
 )
 def test_conformance(driver, check, tool, connection, tmp_path):

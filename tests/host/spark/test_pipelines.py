@@ -83,11 +83,15 @@ def comparable(path, group):
     def without_group(position):
         return base64.b64decode(position[1]).decode().replace(group, "")
 
+    def in_order(items):
+        return ",".join(sorted(items[0].split(",")))
+
     text = re.sub(r'"position":"(.*?)"', without_group, path.read_text())
     text = re.sub(r'"opencdc.readAt":"\d+"', "readAt", text)
     if path.name == "letters.jsonl":
         text = re.sub(r'"opencdc.createdAt":"\d+"(?=,"conduit.dlq)', "createdAt", text)
-    return text.splitlines()
+    # The order of metadata depends on how the records were batched.
+    return re.sub(r'(?<="metadata":{)[^{}]*', in_order, text).splitlines()
 
 
 @pytest.fixture(scope="module")
