@@ -18,6 +18,8 @@ class Topic:
 
 
 class Consumed(Topic, Origin):
+    settle_seconds = 120  # librdkafka gives a silent fetch a minute
+
     def __init__(self, site):
         super().__init__(site)
         # It never gives a message up, since one that landed late would be out of order.
