@@ -1,11 +1,12 @@
-"""Reads the key out of an entity's id, which is all that a delete need have."""
+"""Reads the key out of an entity's id, which is all that a delete need have, and spells it."""
 
 import re
+from base64 import urlsafe_b64encode
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from headrace.record import Fields
-from headrace.values import from_json
+from headrace.values import from_json, to_text
 from headrace_odata.model import Model
 
 _LITERAL = r"[\w.]*'(?:[^']|'')*'|[^,()'=]+"
@@ -13,6 +14,7 @@ _PAIR = re.compile(rf"(?:(\w+)=)?({_LITERAL})")
 _PREDICATE = re.compile(rf"\w+\(({_PAIR.pattern}(?:,{_PAIR.pattern})*)\)(?:/[\w.]+\.\w+)?")
 _SEGMENT_START = re.compile(r"(?:^|/)(?=\w+\()")
 _NUMBER = re.compile(r"[-+]?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_PREFIXES = {"Edm.String": "", "Edm.Binary": "binary", "Edm.Duration": "duration"}
 _NUMERIC = {f"Edm.{name}" for name in ("Byte", "SByte", "Int16", "Int32", "Int64", "Decimal")}
 
 
@@ -40,6 +42,20 @@ def key_of(entity_id: str, model: Model, entity_set: str) -> Fields:
         if len(texts) == len(model.key):
             return {n: _bare(t, model.types.get(n)) for n, t in zip(model.key, texts, strict=True)}
     raise ValueError(f"its id does not hold the key, {', '.join(model.key)}")
+
+
+def predicate_of(key: Fields, model: Model) -> str:
+    """As in `(Order=7,Sku='a')`, fit for an address."""
+    pairs = (f"{name}={_spelled(value, model.types[name])}" for name, value in key.items())
+    return quote(f"({','.join(pairs)})", safe="()=,'")
+
+
+def _spelled(value: Any, type_name: str) -> str:
+    text = urlsafe_b64encode(value).decode() if isinstance(value, bytes) else to_text(value)
+    prefix = _PREFIXES.get(type_name, None if type_name.startswith("Edm.") else type_name)
+    if prefix is None and re.fullmatch(r"[\w.:+-]+", text):
+        return text
+    return f"{prefix or ''}'" + text.replace("'", "''") + "'"
 
 
 def _literal(text: str, type_name: str | None) -> Any:

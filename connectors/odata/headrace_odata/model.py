@@ -1,6 +1,7 @@
 """What the service's `$metadata` says about the entities that are read."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -10,6 +11,8 @@ class Model(NamedTuple):
     key: Sequence[str]
     types: Mapping[str, str]
     """Of the properties, as in `Edm.Int32`."""
+    complex_types: Mapping[str, Mapping[str, str]] = {}
+    """Those that the properties have, at any depth, each with the types of its own."""
 
 
 def read_model(document: bytes, segments: Sequence[str]) -> Model:
@@ -24,14 +27,10 @@ def read_model(document: bytes, segments: Sequence[str]) -> Model:
         type_name = schemas.type_after(type_name, segment)
     lineage = list(schemas.lineage(type_name))
     key = [ref.get("Name", "") for own in lineage for ref in own.iterfind("{*}Key/{*}PropertyRef")]
-    types = {
-        member.get("Name", ""): schemas.underlying(member.get("Type", ""))
-        for own in lineage
-        for member in own.iterfind("{*}Property")
-    }
+    types = schemas.properties(type_name)
     if not key or not types.keys() >= set(key):
         raise ValueError(f"{type_name} has no key among its own properties")
-    return Model(key, types)
+    return Model(key, types, schemas.complex_types(types.values()))
 
 
 class _Schemas:
@@ -71,6 +70,24 @@ class _Schemas:
                 raise ValueError(f"it does not describe {type_name}")
             yield own
             type_name = own.get("BaseType")
+
+    def properties(self, type_name: str) -> dict[str, str]:
+        return {
+            member.get("Name", ""): self.underlying(member.get("Type", ""))
+            for own in self.lineage(type_name)
+            for member in own.iterfind("{*}Property")
+        }
+
+    def complex_types(self, type_names: Iterable[str]) -> dict[str, dict[str, str]]:
+        found: dict[str, dict[str, str]] = {}
+        waiting = list(type_names)
+        while waiting:
+            own = self._named.get(name := waiting.pop())
+            if name not in found and own is not None and own.tag.endswith("}ComplexType"):
+                with contextlib.suppress(ValueError):  # its base may be in another document
+                    found[name] = self.properties(name)
+                    waiting += found[name].values()
+        return found
 
     def underlying(self, type_name: str) -> str:
         definition = self._named.get(type_name)

@@ -1,19 +1,25 @@
 """Requests to the service."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 from headrace import ConfigError, Fatal, Rows
 from headrace.cdc import HistoryGone
+from headrace.http.links import Links
 from headrace.http.response import Response
 from headrace.http.tables import TableParser
 from headrace.http.tokens import logged_in
 from headrace.http.urls import below
+from headrace.record import Fields
 from headrace_odata.config import ODataConfig
 from headrace_odata.entities import control
 from headrace_odata.model import Model, read_model
 
 _VERSION = {"odata-maxversion": "4.01"}
+_FOR_JSON = {**_VERSION, "accept": "application/json"}
+_FOR_LISTS = re.compile(r"(?i)\$?(filter|search|orderby|top|skip|count)=")
 
 
 class Page(NamedTuple):
@@ -23,8 +29,8 @@ class Page(NamedTuple):
 
 
 class Service:
-    def __init__(self, config: ODataConfig) -> None:
-        self._config = config
+    def __init__(self, config: ODataConfig, links: Links) -> None:
+        self._config, self._links = config, links
         self.client = logged_in(config.url, config)
         self._parser = TableParser(["value"])
 
@@ -49,8 +55,8 @@ class Service:
 
     def page(self, link: str, *, of_changes: bool = False) -> Page:
         """Without a link, the first. Raises HistoryGone if the link has expired."""
-        headers = {**_VERSION, "accept": "application/json"}
-        response = self.client.request("GET", link or self._config.first_url, headers=headers)
+        url = self._links.restore(link, self.client) or self._config.first_url
+        response = self.client.request("GET", url, headers=_FOR_JSON)
         if link and response.status == 410:
             raise HistoryGone(f"a link has expired: {response}")
         if of_changes and response.status == 204:
@@ -66,10 +72,24 @@ class Service:
             raise Fatal("the service gives a page as its own next page")
         return page
 
+    def entity(self, predicate: str) -> Fields:
+        """With the properties that the path selects. Empty if it is gone."""
+        address, _, query = self._config.first_url.partition("?")
+        options = [
+            pair for pair in query.split("&") if pair and not _FOR_LISTS.match(unquote(pair))
+        ]
+        url = address.rstrip("/") + predicate + "?" * bool(options) + "&".join(options)
+        response = self.client.request("GET", url, headers=_FOR_JSON)
+        if response.status in (404, 410):
+            return {}
+        if not isinstance(entity := response.require_ok().json(), dict):
+            raise Fatal(f"an entity was asked for, but {response}")
+        return entity
+
     def _link(self, response: Response, answer: dict[str, Any], name: str) -> str:
         if not (link := control(answer, name)):
             return ""
         # A relative link is relative to the context, which is itself relative to the request.
         context = control(answer, "context")
         base = response.resolve(context) if isinstance(context, str) else None
-        return self.client.storable(response.resolve(str(link), base))
+        return self._links.store(response.resolve(str(link), base), self.client)

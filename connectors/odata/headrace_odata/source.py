@@ -6,11 +6,13 @@ from msgspec.structs import replace
 
 from headrace import EndOfSource, Fatal, Operation
 from headrace.cdc import ChangeSource, Event, HistoryGone, Progress, Quiet, Start
+from headrace.http.links import Links
 from headrace.http.polling import Token, read_ahead, spanning
 from headrace.http.urls import below, with_query
 from headrace_odata.config import ODataConfig
 from headrace_odata.entities import Entities
 from headrace_odata.service import Page, Service
+from headrace_odata.wholes import with_wholes
 
 _NO_DELTA_LINK = (
     "the service gave no delta link, so it does not track the changes of this path. "
@@ -34,16 +36,18 @@ class ODataSource(ChangeSource[ODataConfig]):
     _first_page: Page | None = None
     """What `begin` has fetched, until the stream takes it."""
 
+    def configure(self, config: ODataConfig) -> None:
+        self._links = Links(self.context.state_dir)
+
     def connect(self) -> str:
         config = self.config
-        self._service = Service(config)
+        self._service = Service(config, self._links)
         if not self._entities:
             entity_set = [
                 name for name in config.segments if "." not in name or name == config.segments[0]
             ][-1]
-            self._entities = Entities(
-                self._service.model(), entity_set, config.collection or entity_set
-            )
+            self._model = self._service.model()
+            self._entities = Entities(self._model, entity_set, config.collection or entity_set)
         public = {k: v for k, v in config.params.items() if k not in config.secret_params}
         return with_query(below(config.url, config.path), public)
 
@@ -61,6 +65,9 @@ class ODataSource(ChangeSource[ODataConfig]):
         first_page, self._first_page = self._first_page, None
         events = self._events(service, Spot.parse(token), first_page)
         return read_ahead(events, lambda: service.client.received, lambda: self.timeout)
+
+    def confirm(self, token: bytes) -> None:
+        self._links.confirm(token)
 
     def disconnect(self) -> None:
         if self._service:
@@ -106,6 +113,7 @@ class ODataSource(ChangeSource[ODataConfig]):
             else:
                 raise Fatal("the service ended a list of changes without a link to the next")
             records = self._entities.records(page.entries, Operation.UPDATE)
+            records = with_wholes(records, self._model, service)
             yield spanning(records, spot.token, following.token)
             if not following.page and (not records or following.delta == spot.delta):
                 yield Quiet(following.token)

@@ -10,6 +10,7 @@ from headrace.http.config import TransportConfig
 from headrace.http.response import Response
 from headrace.http.transport import TimedOut, Transport
 from headrace.http.urls import split, with_query, without_query
+from headrace.secrets import mask
 from headrace.values import to_json
 from headrace.version import __version__
 
@@ -88,9 +89,17 @@ class Client:
     def is_home(self, url: str) -> bool:
         return split(url)[0] == self.origin
 
-    def storable(self, link: str) -> str:
+    def without_params(self, link: str) -> str:
         """The link without the client's `params`, which a server may have copied into it."""
         return without_query(link, self._params) if self._params else link
+
+    def credentials(self) -> dict[str, str]:
+        """Those that the next request will have, by name and without a scheme."""
+        named = {name: value.rpartition(" ")[2] for name, value in self._headers.items()}
+        named |= {f"params.{name}": value for name, value in self._params.items()}
+        if self._tokens:
+            named["authorization"] = self._tokens.token()
+        return {name: value for name, value in named.items() if mask(value) != value}
 
     def close(self) -> None:
         self._transport.close()
@@ -139,7 +148,7 @@ class Client:
         if (origin := split(url)[0]) != self.origin:
             if (self.origin.scheme, origin.scheme) == ("https", "http"):
                 raise Fatal(f"{self.origin} leads to {origin}, which is not encrypted")
-            return self._transport.exchange(method, self.storable(url), headers, body)
+            return self._transport.exchange(method, self.without_params(url), headers, body)
         own, url = {**headers, **self._headers}, with_query(url, self._params, replace=False)
         if not self._tokens:
             return self._transport.exchange(method, url, own, body)

@@ -1,7 +1,7 @@
 """Taking addresses apart and putting them together."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote_plus, urlencode, urlsplit
@@ -71,6 +71,16 @@ def without_query(url: str, parameters: Mapping[str, str]) -> str:
     path, pairs = _query(url)
     kept = [pair for pair in pairs if _decoded(pair) not in parameters.items()]
     return url if kept == pairs else path + "?" * bool(kept) + "&".join(kept)
+
+
+def with_values(url: str, change: Callable[[str, str], str]) -> str:
+    """`change` gets each parameter, and each part of the path without a name, as it is spelled."""
+    address, mark, query = url.partition("#")[0].partition("?")
+    parts = address.split("/")
+    parts[3:] = (change("", part) for part in parts[3:])
+    pairs = (pair.partition("=") for pair in query.split("&"))
+    query = "&".join(name + equals + change(name, value) for name, equals, value in pairs)
+    return "/".join(parts) + mark + query
 
 
 def below(url: str, path: str) -> str:

@@ -105,12 +105,42 @@ def test_numbered_pages_miss_nothing_however_the_list_slides(tmp_path):
         check()
 
 
+def test_an_item_that_slides_forward_and_back_between_two_requests_is_found(server, polls):
+    api = Api(samples.rows(range(9)), size=3)
+
+    def answer(request):
+        reply = api(request)
+        if len(server.requests) == 1:
+            del api.rows[0]
+        elif len(server.requests) == 2:
+            api.rows.insert(0, {"id": 99})
+        return reply
+
+    server.answer = answer
+    assert set(polls(PAGINATIONS["page"]).ids()) >= set(range(9))
+
+
+def test_a_cursor_may_be_left_out_once_one_has_been_seen(server, polls):
+    only = listed({"id": 1}, served_by="a")
+    server.answer = in_turn(only)
+    with pytest.raises(Fatal, match=r"at meta\.next, but one has meta\.served_by"):
+        polls(PAGINATIONS["cursor"]).ids()
+    assert polls(PAGINATIONS["cursor"] | {"pagination.verify": False}).ids() == [1]
+    server.answer = in_turn(listed({"id": 1}, total=1), listed({"id": 0}, next="a"), only)
+    assert [polls(PAGINATIONS["cursor"]).ids() for _ in range(3)] == [[1], [0, 1], [1]]
+    with pytest.raises(Fatal, match=r"at meta\.other"):
+        polls(PAGINATIONS["cursor"] | {"pagination.path": "meta.other"}).ids()
+
+
 @pytest.mark.parametrize(
     ("own", "why"),
     [
         ({"records.path": "data.rows"}, "records.path"),
         (PAGINATIONS["cursor"] | {"pagination.param": "wrong"}, "pagination.param"),
         (PAGINATIONS["cursor"] | {"pagination.path": "meta"}, "pagination.path"),
+        (PAGINATIONS["cursor"] | {"pagination.path": "meta.nxet"}, "pagination.path"),
+        (PAGINATIONS["cursor"] | {"pagination.path": "data.items[-1].di"}, "pagination.path"),
+        (PAGINATIONS["link"] | {"pagination.path": "mtea.link"}, "pagination.path"),
         (PAGINATIONS["cursor"] | {"pagination.morePath": "meta.more"}, "pagination.morePath"),
         (PAGINATIONS["page"] | {"pagination.param": "wrong"}, "pagination.param"),
         (PAGINATIONS["offset"] | {"pagination.step": 12}, "pagination.step"),
@@ -167,6 +197,15 @@ def test_a_secret_parameter_in_a_link_stays_out_of_positions(server, polls):
     records = polls(PAGINATIONS["link"] | {"params.api_key": "in-the-link"}).records()
     assert not any(b"in-the-link" in record.position for record in records)
     assert [request.target.count("api_key=in-the-link") for request in server.requests] == [1] * 3
+
+
+def test_a_token_in_a_link_stays_out_of_positions(server, polls):
+    link = "?access_token=own-t0ken&sig=signed"
+    server.answer = in_turn(listed({"id": 1}, link=link), listed({"id": 2}))
+    own = PAGINATIONS["link in the body"] | {"bearerToken": "own-t0ken"}
+    position = polls(own).records()[0].position
+    assert b"t0ken" not in position and b"signed" not in position
+    assert (polls(own, position).ids(), server.requests[-1].target) == ([2], f"/{link}")
 
 
 def test_items_become_records(server, polls):

@@ -145,3 +145,46 @@ def test_stored_positions(server, reading):
     assert ids(reading(own, head + token.encode()).read(2)) == [2, 3]
     with pytest.raises(PluginError, match="belongs to another"):
         reading(own | {"path": "Rows?$filter=id gt 1"}, head + token.encode())
+
+
+def test_credentials_in_links_stay_out_of_positions(server, reading):
+    pages = {
+        "/Rows": page(
+            {"id": 1}, delta="d?$deltatoken=7&access_token=the-first&sig=by+the%2Fserver"
+        ),
+        "/d": page({"id": 2}, delta="e"),
+    }
+    (position,) = [
+        r.position for r in reading(serve(server, pages, bearerToken="the-first")).read(2)[:1]
+    ]
+    assert b"$deltatoken=7" in position
+    assert b"the-first" not in position and b"server" not in position
+    assert ids(reading(serve(server, pages, bearerToken="the-second"), position).read(1)) == [2]
+    asked = [request.target for request in server.requests if request.path == "/d"]
+    assert asked[-1] == "/d?$deltatoken=7&access_token=the-second&sig=by+the%2Fserver"
+
+
+def test_a_part_of_a_complex_property_is_made_whole(server, reading):
+    metadata = b"""<Edmx xmlns="urn:edm"><Schema Namespace="S">
+    <ComplexType Name="Place"><Property Name="city" Type="Edm.String"/>
+    <Property Name="within" Type="S.Place"/></ComplexType>
+    <EntityType Name="Row"><Key><PropertyRef Name="id"/></Key>
+    <Property Name="id" Type="Edm.String"/><Property Name="at" Type="S.Place"/></EntityType>
+    <EntityContainer><EntitySet Name="Rows" EntityType="S.Row"/></EntityContainer>
+    </Schema></Edmx>"""
+    whole = {"city": "Bern", "within": {"city": "CH", "within": None}}
+    changes = [
+        {"id": "whole", "at": whole},
+        {"id": "a'/b", "at": {"city": "Bern", "within": {"city": "CH"}}},
+        {"id": "gone", "at": {"city": "Bern"}},
+    ]
+    replies = {
+        "/$metadata": Reply(200, metadata),
+        "/Rows?$filter=true&$select=id,at": page(delta="d"),
+        "/d": page(*changes, delta="e"),
+        "/Rows(id='a''%2Fb')?$select=id,at": {"id": "a'/b", "at": whole},
+        "/Rows(id='gone')?$select=id,at": Reply(404),
+    }
+    server.answer = lambda request: replies.get(request.target, Reply(204))
+    records = reading({"url": server.url, "path": "Rows?$filter=true&$select=id,at"}).read(3)
+    assert [record.after.get("at") for record in records] == [whole, whole, None]

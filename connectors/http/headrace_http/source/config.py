@@ -35,7 +35,12 @@ class Pagination(Config):
         minimum=1,
     )
     recheck: bool = setting(
-        "Whether to read each numbered page twice, to find items that slid onto it.", default=True
+        "Whether to read each numbered page again, to find items that slid onto it.", default=True
+    )
+    verify: bool = setting(
+        "Whether to stop if no answer has yet had a cursor or link where it is looked for, but one "
+        "may be elsewhere.",
+        default=True,
     )
 
     def check(self) -> Problems:
@@ -49,6 +54,7 @@ class Pagination(Config):
             "first": self.kind != "page" and self.first != 1,
             "step": self.kind != "page" and self.step != 1,
             "recheck": self.kind != "page" and not self.recheck,
+            "verify": self.kind == "page" and not self.verify,
         }
         for name in filter(unused.get, unused):
             yield name, f"has no meaning for the type {self.kind}"

@@ -63,6 +63,7 @@ class ListReader(Reader):
         return Spot(secrets.token_hex(4), since=since).token
 
     def confirm(self, token: bytes) -> None:
+        self._pages.confirm(token)
         spot = Spot.parse(token)
         if (seen := self._seen) and seen.run == spot.run:
             seen.save(spot.serial)

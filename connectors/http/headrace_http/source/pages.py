@@ -8,11 +8,13 @@ from msgspec import Struct
 
 from headrace import Fatal, Rows
 from headrace.cdc import HistoryGone
+from headrace.http.links import Links
 from headrace.http.response import Response
 from headrace.http.tables import TableParser
 from headrace.http.urls import with_query
 from headrace.values import to_json, to_text
 from headrace_http.source.config import Pagination
+from headrace_http.source.ending import Ending
 from headrace_http.source.items import fingerprint, fingerprints
 from headrace_http.source.paths import MISSING, JsonPath
 from headrace_http.source.reader import Reader
@@ -52,6 +54,9 @@ class Pages(ABC):
     def turn(self, page: Page, query: Mapping[str, str]) -> Turn:
         """The items from this page on, as far as one answer goes. Raises HistoryGone."""
 
+    def confirm(self, token: bytes) -> None:  # noqa: B027
+        """No page before this token is asked for again."""
+
     def _read(self, response: Response) -> tuple[Any, Sequence[Any], bool | None]:
         """The answer, its items, and whether it says that there are more."""
         if response.require_ok().status == 204:
@@ -74,16 +79,15 @@ class LinkedPages(Pages):
         self._kind = pagination.kind if pagination else None
         self._path = JsonPath(pagination.path) if pagination and pagination.path else None
         self._param = (pagination and pagination.param) or "cursor"
-        steps = self._records.steps
-        in_list = any(
-            path and path.steps[: len(steps)] == steps for path in (self._path, self._more)
-        )
+        self._links = Links(reader.folder)
+        self._ending = pagination and Ending(pagination, self._records, reader.folder)
+        in_list = self._is_in_list(self._path) or self._is_in_list(self._more)
         if not (self._follows or reader.config.time or in_list):  # nothing looks into the items
-            self._parse = TableParser(steps).parse
+            self._parse = TableParser(self._records.steps).parse
 
     def turn(self, page: Page, query: Mapping[str, str]) -> Turn:
         if page.at and self._kind == "link":
-            url = page.at
+            url = self._links.restore(page.at, self._reader.client)
         else:
             url = with_query(
                 self._reader.url, {**query, self._param: page.at} if page.at else query
@@ -93,6 +97,11 @@ class LinkedPages(Pages):
             raise HistoryGone(f"the {self._kind} of the next page has expired: {response}")
         answer, items, more = self._read(response)
         following = self._following(response, answer)
+        if self._ending:
+            if following or (self._path and self._path.find(answer) is not MISSING):
+                self._ending.prove()
+            elif more is None and (items or not self._is_in_list(self._path)):
+                self._ending.check(response, answer, is_among_items=self._is_in_list(self._path))
         is_known = page.read and (_digest(items[: page.read]),) == page.marks
         new = items[page.read :] if is_known else items
         if following and following != page.at:
@@ -106,6 +115,13 @@ class LinkedPages(Pages):
         same = Page(page.at, len(items), (_digest(items),)) if self._follows else page
         return Turn(new, same, True, response.sent_at)
 
+    def confirm(self, token: bytes) -> None:
+        self._links.confirm(token)
+
+    def _is_in_list(self, path: JsonPath | None) -> bool:
+        steps = self._records.steps
+        return path is not None and path.steps[: len(steps)] == steps
+
     def _following(self, response: Response, answer: Any) -> str | None:
         if self._path:
             found = self._path.find(answer)
@@ -115,9 +131,9 @@ class LinkedPages(Pages):
                 raise Fatal(f'there is no {self._kind} at "pagination.path": {response}')
             if self._kind == "cursor":
                 return to_text(found)
-            return self._reader.client.storable(response.resolve(str(found)))
+            return self._links.store(response.resolve(str(found)), self._reader.client)
         link = response.link("next") if self._kind else None
-        return link and self._reader.client.storable(link)
+        return link and self._links.store(link, self._reader.client)
 
 
 class NumberedPages(Pages):
@@ -125,6 +141,9 @@ class NumberedPages(Pages):
 
     So each page is followed by a look back for the latest items that were delivered. What comes
     after them now is new. This also finds what was appended to a page that was not yet full.
+
+    An insert between those two requests would push such an item back unseen, so the page is then
+    read once more. A feed has no inserts.
     """
 
     def __init__(self, reader: Reader, pagination: Pagination) -> None:
@@ -145,6 +164,9 @@ class NumberedPages(Pages):
                 self._restarts *= number != self._lost_at
             elif _after_anchor(items, page.marks) is None:
                 return Turn([], self._find_place(number, page.marks, query), False, sent_at)
+            if not self._follows:
+                earlier, (items, more, _) = items, self._fetch(number, query)
+                slid += _except(earlier, slid + items)
         if items and number > first:
             self._check_progress(items)
         self._previous, new = items, slid + items
@@ -197,6 +219,13 @@ def pages_of(reader: Reader) -> Pages:
 
 def _digest(items: Sequence[Any]) -> str:
     return fingerprint(to_json(items))
+
+
+def _except(items: list[Any], others: list[Any]) -> list[Any]:
+    if items == others:
+        return []
+    known = set(fingerprints(others))
+    return [i for i, mark in zip(items, fingerprints(items), strict=True) if mark not in known]
 
 
 def _after_anchor(items: list[Any], marks: tuple[str, ...]) -> int | None:
