@@ -1,5 +1,6 @@
 """What IMAP and SMTP do alike: TLS, logins, and telling an outage from a refusal."""
 
+import re
 import ssl
 from collections.abc import Callable, Collection
 from typing import NamedTuple
@@ -11,7 +12,11 @@ from headrace.http.tokens import TokenSource
 from headrace.secrets import mask
 from headrace_mail.server import Account
 
-# smtplib passes on only the text of an error. OpenSSL's others are those of a broken connection.
+SAYS_IT_WILL_PASS = re.compile(
+    r"\[(UNAVAILABLE|INUSE|SERVERBUG|LIMIT|THROTTLED|OVERQUOTA)\]"
+    r"|server unavailable|too many|try again|temporar",
+    re.IGNORECASE,
+)
 
 
 class Refused(Exception):
@@ -82,6 +87,11 @@ class Access:
         return Fatal(
             f'{self.name} offers no login by {wanted}; see "{self._prefix}.auth.mechanisms"'
         )
+
+    def turns_away(self, words: str) -> Fatal:
+        """For a refusal, or another protocol's words, before any login."""
+        settings = f'"{self._prefix}.host" and "{self._prefix}.port"'
+        return Fatal(f"{self.name} gives this client no session: {words}; see {settings}")
 
     def failure(self, error: Exception, written: int = 0) -> Exception:
         """What to raise for a connection that has failed."""

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 from headrace import Fatal, Retry
 from headrace_mail.config import MailDestinationConfig
-from headrace_mail.connection import Access, Login, Refused, said
+from headrace_mail.connection import SAYS_IT_WILL_PASS, Access, Login, Refused, said
 
 TOO_LARGE = 552
 
 _GO_ON = 334
+_NOT_SMTP = -1
 _WANTS_A_LOGIN = (530, 534, 535, 538)
 # Servers give these two as permanent, though they will take the message later.
 _OVER_QUOTA = re.compile(r"5\.4\.5\b")
@@ -62,6 +63,17 @@ class Session:
         return self._smtp is not None
 
     def open(self) -> None:
+        try:
+            self._open()
+        except smtplib.SMTPResponseException as refusal:  # of the greeting, HELO or STARTTLS
+            reply = Reply(refusal.smtp_code, said(refusal.smtp_error).encode())
+            lasts = reply.is_final and not SAYS_IT_WILL_PASS.search(str(reply))
+            if lasts or reply.code == _NOT_SMTP:
+                words = str(reply) if lasts else "it does not speak SMTP"
+                raise self._access.turns_away(words) from None
+            raise
+
+    def _open(self) -> None:
         config, server, access = self._config, self._config.server, self._access
         where = server.host, config.port, server.local_name or socket.gethostname()
         seconds, self._has_sent = server.connect_ms / 1000, False

@@ -6,9 +6,10 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from headrace import Fatal, Retry
+from headrace import Fatal
 from headrace_mail.config import MailSourceConfig
 from headrace_mail.source.headers import moment
+from headrace_mail.source.patience import Doubt
 from headrace_mail.source.session import No, Session, quoted
 
 WINDOW = 5000
@@ -66,7 +67,7 @@ class Folder:
                 sizes[uid] = int(size[1]) if (size := _SIZE.search(line)) else sizes.get(uid)
         known = {uid: size for uid, size in sorted(sizes.items()) if size is not None}
         if len(known) < len(sizes):
-            raise Retry("the IMAP server has named a message without its size")
+            raise Doubt("the IMAP server has named a message without its size")
         return known
 
     def fetch(self, uids: Sequence[int], most_bytes: int | None = None) -> list[Stored]:
@@ -98,8 +99,7 @@ class Folder:
                 if action == "delete":
                     command("uid", "EXPUNGE", some)
             except No as refusal:
-                kind = Fatal if _FORBIDDEN.search(str(refusal)) else Retry
-                raise kind(f'the IMAP server refuses what "onAck" asks: {refusal}') from None
+                raise _refused('what "onAck" asks', refusal) from None
 
     def _settle_doubts(self, uids: list[int], messages: dict[int, Stored]) -> None:
         """A message that was expunged meanwhile is left out of an answer, or comes empty."""
@@ -109,7 +109,7 @@ class Folder:
             if uid not in sizes:
                 messages.pop(uid, None)
             elif sizes[uid]:
-                raise Retry(f"the IMAP server has the message {uid}, but did not send it")
+                raise Doubt(f"the IMAP server has the message {uid}, but did not send it")
             else:
                 messages.setdefault(uid, Stored(uid, b"", [], None))
 
@@ -117,7 +117,12 @@ class Folder:
         try:
             return self._session.command(name, *arguments)
         except No as refusal:  # as for a message that another client has just expunged
-            raise Retry(f"the IMAP server refuses to show messages: {refusal}") from None
+            raise _refused("to show messages", refusal) from None
+
+
+def _refused(what: str, refusal: No) -> Exception:
+    kind = Fatal if _FORBIDDEN.search(str(refusal)) else Doubt
+    return kind(f"the IMAP server refuses {what}: {refusal}")
 
 
 def _stored(items: bytes, raw: bytes) -> Stored | None:

@@ -2,7 +2,6 @@
 
 import contextlib
 import imaplib
-import re
 import select
 import socket
 import ssl
@@ -14,13 +13,10 @@ from imapclient import imap_utf7
 
 from headrace import Fatal, Retry
 from headrace_mail.config import MailSourceConfig
-from headrace_mail.connection import Access, Login, Refused, said
+from headrace_mail.connection import SAYS_IT_WILL_PASS, Access, Login, Refused, said
 from headrace_mail.server import MECHANISMS
+from headrace_mail.source.patience import Doubt
 
-_PASSING = re.compile(
-    r"\[(UNAVAILABLE|INUSE|SERVERBUG|LIMIT|THROTTLED|OVERQUOTA)\]|too many|try again|temporar",
-    re.IGNORECASE,
-)
 _LONGEST_LINE = 2**16
 # Servers end an IDLE after half an hour, and routers forget a silent connection much sooner.
 _LONGEST_IDLE = 240.0
@@ -79,7 +75,12 @@ class Session:
         access = self._access
         with self._talking():
             context = access.tls() if self._config.begins_with_tls else None
-            self._imap = imap = _Imap(self._config, context)
+            try:
+                self._imap = imap = _Imap(self._config, context)
+            except imaplib.IMAP4.abort as error:
+                if said(str(error)).startswith("unexpected response"):
+                    raise access.turns_away("it does not speak IMAP") from None
+                raise
             if access.switches_to_tls("STARTTLS" in imap.capabilities and imap.state == "NONAUTH"):
                 imap.starttls(access.tls())
             if imap.state == "NONAUTH":
@@ -185,13 +186,13 @@ class Session:
         except imaplib.IMAP4.abort:
             raise
         except imaplib.IMAP4.error as error:
-            if _PASSING.search(reason := said(error.args[0])):
+            if SAYS_IT_WILL_PASS.search(reason := said(error.args[0])):
                 raise Retry(f"{self._access.name} takes no login now: {reason}") from None
             raise Refused(reason) from None
 
     def _require(self, status: str, data: list[Any]) -> None:
         if status != "OK":
-            if _PASSING.search(reason := said(_joined(data))):
+            if SAYS_IT_WILL_PASS.search(reason := said(_joined(data))):
                 raise Retry(f"{self._access.name} is unavailable: {reason}")
             raise No(reason)
 
@@ -203,6 +204,10 @@ class Session:
             if self._imap:  # an answer may be half read, so no other command must follow
                 with contextlib.suppress(OSError):
                     self._imap.sock.shutdown(socket.SHUT_RDWR)
+            # These are BAD, and a greeting or a STARTTLS that says no.
+            is_refusal = type(error) is imaplib.IMAP4.error
+            if is_refusal and not SAYS_IT_WILL_PASS.search(reason := said(str(error))):
+                raise Doubt(f"{self._access.name} refuses: {reason}") from None
             raise self._access.failure(error) from None
 
 

@@ -11,6 +11,7 @@ from headrace_mail.config import MailSourceConfig
 from headrace_mail.connection import Access
 from headrace_mail.source.folder import WINDOW, Folder, Stored
 from headrace_mail.source.parsing import parse_within
+from headrace_mail.source.patience import Patience
 from headrace_mail.source.session import Session
 
 _BATCH_BYTES = 2**21
@@ -19,6 +20,7 @@ _FEWEST = 50
 _EXCERPT_BYTES = 2**16
 _BESIDE_THE_FIELDS = 2048
 _POLL_SECONDS = 1.0
+_TIMEOUTS_OF_PATIENCE = 10
 
 
 class Mark(NamedTuple):
@@ -49,6 +51,7 @@ class MailSource(ChangeSource[MailSourceConfig]):
 
     def configure(self, config: MailSourceConfig) -> None:
         self._access = Access(config)
+        self._patience = Patience(_TIMEOUTS_OF_PATIENCE * config.server.timeout_ms / 1000)
         self._metadata = {COLLECTION: config.folder}
         # A record holds a message twice: raw, and parsed.
         self._largest = config.max_record_bytes // 2
@@ -57,8 +60,9 @@ class MailSource(ChangeSource[MailSourceConfig]):
     def connect(self) -> str:
         config = self.config
         self._session, self._finished = Session(config, self._access), None
-        self._session.open()
-        self._folder = Folder(config, self._session)
+        with self._patience.watching():
+            self._session.open()
+            self._folder = Folder(config, self._session)
         return "\n".join([config.server.host.lower(), config.server.user, config.folder])
 
     def disconnect(self) -> None:
@@ -67,10 +71,22 @@ class MailSource(ChangeSource[MailSourceConfig]):
     def begin(self, start: Start) -> bytes:
         config = self.config
         skips = start == "NEWEST" and (config.resume_reset or not config.read_existing)
-        uid = self._folder.highest_uid() if skips else 0
+        with self._patience.watching():
+            uid = self._folder.highest_uid() if skips else 0
         return Mark(self._folder.validity, uid, uid, self._largest).token
 
     def stream(self, token: bytes) -> Iterator[Event]:
+        with self._patience.watching():
+            for event in self._events(token):
+                if isinstance(event, Quiet) or event:
+                    self._patience.renew()
+                yield event
+
+    def confirm(self, token: bytes) -> None:
+        with self._patience.watching():
+            self._finish(token)
+
+    def _events(self, token: bytes) -> Iterator[Batch | Quiet]:
         validity, uid, finished, _ = Mark.of(token)
         if validity != self._folder.validity:
             raise HistoryGone(
@@ -83,7 +99,7 @@ class MailSource(ChangeSource[MailSourceConfig]):
                 "as after a restore from a backup"
             )
         self._finished = finished
-        self.confirm(token)  # a crash can come between the stored position and its ack
+        self._finish(token)  # a crash can come between the stored position and its ack
         while True:
             highest = self._folder.highest_uid()
             while uid < highest:
@@ -93,7 +109,7 @@ class MailSource(ChangeSource[MailSourceConfig]):
                 yield Batch.of([])
             yield from self._wait(uid)
 
-    def confirm(self, token: bytes) -> None:
+    def _finish(self, token: bytes) -> None:
         validity, uid, _, largest = Mark.of(token)
         if self.config.on_ack == "keep" or validity != self._folder.validity:
             return
