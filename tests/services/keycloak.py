@@ -1,4 +1,4 @@
-"""Keycloak, with its database in a file. It starts slowly, so tests share one, and have realms."""
+"""Keycloak, with its database in memory. It starts slowly, so tests share one, and have realms."""
 
 import os
 import secrets
@@ -35,6 +35,8 @@ _JAVA = "-Xms768m -Xmx1g -XX:+UseParallelGC -Djava.security.egd=file:/dev/urando
 
 class Keycloak(Service):
     name = "keycloak"
+    keeps_data = False
+    """Whether the database is a file, which makes the start slower still. Set it before that."""
     _token, _token_expires = "", 0.0
 
     @staticmethod
@@ -64,7 +66,7 @@ class Keycloak(Service):
         database = f"jdbc:h2:file:{folder}/db;NON_KEYWORDS=VALUE;DB_CLOSE_DELAY=-1;WRITE_DELAY=0"
         return [
             "env",
-            *([] if self.for_speed else [f"KC_DB_URL={database}"]),
+            *([f"KC_DB_URL={database}"] if self.keeps_data else []),
             f"DBUS_SYSTEM_BUS_ADDRESS=unix:path={folder}/no-bus",
             f"JAVA_OPTS={_JAVA} {_QUICK_START * (not self.for_speed)}",
             self.install(),

@@ -37,6 +37,12 @@ class Users:
         old = self._admin.find_user(wish.old_username) if wish.old_username else None
         return Found(self._admin.find_user(wish.username), old)
 
+    def password_date(self, found: Found) -> int:
+        """When the user's password was set, by Keycloak's clock. 0 if there is none."""
+        user = found.user or found.under_old_name
+        held = self._admin.get(f"{user_path(user['id'])}/credentials") if user else []
+        return max((c.get("createdDate", 0) for c in held if c["type"] == "password"), default=0)
+
     def apply(self, wish: Wish, found: Found) -> None:
         """Raises BadRecord."""
         user = found.user or found.under_old_name

@@ -1,8 +1,8 @@
 """What a record asks for, in Keycloak's terms. All is checked here, before anything is written."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 from headrace import Operation, Record
 from headrace.changes import BadRecord, is_full_image, resolve_keys
@@ -38,6 +38,7 @@ class Wish:
     """Further fields of the user, as the API takes them."""
     roles: list[Fields] | None = None
     group_ids: set[str] | None = None
+    position: bytes = b""
 
     @property
     def names(self) -> set[str]:
@@ -47,6 +48,20 @@ class Wish:
     def claims(self) -> set[str]:
         """The names and the address that it is about."""
         return self.names.union(map(str.lower, self.attributes.get("email", ())))
+
+    @property
+    def sets_address(self) -> bool:
+        return bool(self.attributes.get("email"))
+
+    @property
+    def sets_password(self) -> bool:
+        return "credentials" in self.account
+
+    def without_address(self) -> Self:
+        return replace(self, attributes={n: v for n, v in self.attributes.items() if n != "email"})
+
+    def without_password(self) -> Self:
+        return replace(self, account={n: v for n, v in self.account.items() if n != "credentials"})
 
 
 def wish_of(record: Record, config: KeycloakConfig, rules: Rules) -> Wish:
@@ -60,6 +75,7 @@ def wish_of(record: Record, config: KeycloakConfig, rules: Rules) -> Wish:
         named[0] = _name_in({name_field: record.key}, name_field)
     key, old_key = resolve_keys(record.operation, named[0], named[1], named[2], [name_field])
     wish = Wish(key[name_field], deletes, old_key[name_field] if old_key else None)
+    wish.position = record.position
     if not deletes:
         assert isinstance(record.after, dict)
         if is_full_image(record.metadata):

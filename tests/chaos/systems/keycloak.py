@@ -10,7 +10,9 @@ class Users(Target):
     promise, has_deletes, batch = Promise.LATEST_STATE, True, 3
 
     def __init__(self, site):
-        self.server = site.enter_context(Keycloak())
+        self.server = Keycloak()
+        self.server.keeps_data = True
+        site.enter_context(self.server)
         self._port = site.proxy(urlsplit(self.server.address).port)
         self._realm = self.server.new_realm()
         self.server.allow_attributes(self._realm, "value")

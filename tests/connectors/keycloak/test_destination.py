@@ -168,3 +168,49 @@ def test_a_wrong_set_up_stops_at_once(realm, destination, caplog, fault, words):
         destination(realm, **fault)
     assert raised.value.fatal
     assert "not-the-one" not in str(raised.value) + caplog.text
+
+
+def numbered(*records):
+    for number, record in enumerate(records):
+        record.position = b"%d" % number
+    return records
+
+
+def test_a_replay_gets_past_an_address_that_has_moved_on(realm, destination):
+    history = numbered(
+        create("ann", email="ann@example.test"),
+        update("ann", username="anne"),
+        create("bob", firstName="First"),
+        update("bob", firstName="Second", email="desk@example.test"),
+        update("bob", email="bob@example.test"),
+        create("cy", email="desk@example.test"),
+    )
+    write(running := destination(realm), *history)
+    before = realm.users()
+    running.kill()
+    write(running := destination(realm), *history)
+    assert realm.users() == before
+    (reason,) = running.write([create("ann", email="ann@example.test")])  # at another position
+    assert "another user has" in reason
+
+
+def test_a_replay_gets_past_a_policy_against_old_passwords(new_realm, destination, tap):
+    def lose_an_answer(data):
+        if data.startswith(b"PUT"):
+            tap.on_request = lambda data: None
+            return "no answer"
+        return None
+
+    # This Keycloak has no admin console, in whose theme it would look for the refusal's words.
+    realm = new_realm(passwordPolicy="passwordHistory(3)", adminTheme="base")
+    *history, reuse = numbered(
+        create("ann", password="one", firstName="First"),
+        update("ann", password="two", firstName="Second"),
+        update("ann", password="one", firstName="Third"),
+    )
+    tap.on_request = lose_an_answer
+    for _ in range(2):
+        running = destination(realm, authServerUrl=tap.address)
+        assert list(map(bool, running.write([*history, reuse]))) == [False, False, True]
+        assert realm.users()["ann"]["firstName"] == "Second"
+        running.kill()
