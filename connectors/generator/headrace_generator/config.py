@@ -2,11 +2,24 @@
 
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from headrace import Config, Problems, SourceConfig, setting
 
 FieldType = Literal["int", "string", "time", "bool", "duration", "float"]
+
+_OF_CHANGE_CAPTURE = [
+    "asPulse",
+    "backoffSteps",
+    "commitMs",
+    "disableReconnect",
+    "dlq.*",
+    "ignoreTerminate",
+    "offset.type",
+    "on*Fail",
+    "resumeReset",
+    "retriesPerStep",
+]
 
 
 class Shape(Config):
@@ -46,6 +59,12 @@ class Shape(Config):
 
 
 class GeneratorConfig(Shape, SourceConfig):
+    refused: ClassVar = {
+        "pollMs": 'set "ms" or "rate"',
+        "ignoreResume": 'to start afresh, run "headrace reset"',
+        **dict.fromkeys(_OF_CHANGE_CAPTURE, "no system's changes are read, so leave it out"),
+    }
+
     collections: dict[str, Shape] = setting("The same for each named collection.")
     record_count: int = setting(
         "The source ends after this many. 0 is endless.", default=0, minimum=0

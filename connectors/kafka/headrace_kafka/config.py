@@ -95,7 +95,7 @@ class KafkaDestinationConfig(Shared, DestinationConfig):
         "How long one attempt may take.", default=timedelta(seconds=30)
     )
     synchronous: bool = setting(
-        "Has no effect: every write is confirmed, a batch at a time.", default=True
+        "Every write is confirmed, a batch at a time. `false` is refused.", default=True
     )
     producer: dict[str, str] = setting(
         "Any property of librdkafka's producer.", secret_keys=SECRET_PROPERTIES
@@ -122,6 +122,8 @@ class KafkaDestinationConfig(Shared, DestinationConfig):
                 yield name, TOPIC_RULE
         if self.acks == "none":
             yield "acks", "none gives no evidence that a record was written; use all"
+        if not self.synchronous:
+            yield "synchronous", "cannot be false: every write is confirmed, so leave it out"
         if self.value_format and self.format_name != "opencdc/json":
             yield "value.format", 'cannot go with "sdk.record.format"'
         for part, schema, kind in (

@@ -15,7 +15,7 @@ _NO_PROXY = "the connection is always direct; name a relay as the host"
 JAKARTA_ADVICE = {
     "mail.pop3*": "use IMAP, since POP3 has no UIDs that rise",
     "mail.*[sS]ocketFactory*": 'set "ssl.enable", and give certificates in the "tls." settings',
-    "mail.*.ssl.ciphersuites": "the ciphers are those of Python and OpenSSL",
+    "mail.*.ssl.ciphersuites": "the ciphers are those of Python and OpenSSL, so leave it out",
     "mail.*.sasl.*": _MECHANISMS,
     "mail.*.auth.*": _MECHANISMS,
     "mail.*.proxy.*": _NO_PROXY,
@@ -24,7 +24,9 @@ JAKARTA_ADVICE = {
     "mail.*fetch*": "messages are fetched whole, in batches that size themselves",
     "mail.*.connectionpool*": "there is one connection, so leave it out",
     "mail.mime.*": "mail is read leniently and written in UTF-8, so leave it out",
-    "mail.debug*": "the conversation holds secrets, and is never logged",
+    "mail.debug*": "the conversation holds secrets, and is never logged, so leave it out",
+    "oauth.*": 'after "oauth." or "mail.rierino." come tokenUrl, clientId, clientSecret, '
+    "clientAuth, username, password, refreshToken, scope, params.* and caFile",
     "mail.*": "it is none of the Jakarta Mail settings in the README, so leave it out",
 }
 

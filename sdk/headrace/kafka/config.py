@@ -16,18 +16,23 @@ KeyFormat = Literal["bytes", "text", "json", "avro"]
 ValueFormat = Literal["bytes", "text", "json", "avro", "opencdc"]
 
 _CREATE = 'in a destination, set "create.partitions" and the other "create." settings'
-_SYSTEMS = 'write "consumer.<property>" or "producer.<property>", or put it in a file for --config'
+_PROPERTIES = 'write "consumer.<property>" or "producer.<property>"'
+_SYSTEMS = f"{_PROPERTIES}, or put it in a file for --config"
 FROM_OTHER_TOOLS = {
     "binary": 'set "value.format" to bytes or text',
     "key.class": 'set "key.format" to bytes, text, json or avro',
     "msg.class": 'set "value.format" to bytes, text, json, avro or opencdc',
     "msg.class.inner": 'with "value.format" json or avro, a message brings its own structure',
-    "sendToSource": "add a kafka destination that writes to the source's topic",
+    "[sS]endToSource": "add a kafka destination that writes to the source's topic",
     "dlq.*": 'give the pipeline a "dead-letter-queue" with the kafka plugin',
     "message.payloadFromId": 'set "sdk.record.format" to template, with {{ .Payload.After.name }}',
     "rierino.system.*": _SYSTEMS,
     "systems.*": _SYSTEMS,
-    "properties*": 'write "consumer.<property>" or "producer.<property>"',
+    "properties*": _PROPERTIES,
+    "KafkaProps*": _PROPERTIES,
+    "bootstrap.servers": 'set "servers"',
+    "group.id": 'in a source, set "groupID"',
+    "samza.*.serde": 'set "key.format" and "value.format"',
     "[cC]reateTopics": _CREATE,
     "*topicSpec*": _CREATE,
     "*config.synchronous": "every write is confirmed, so leave it out",
@@ -37,7 +42,7 @@ FROM_OTHER_TOOLS = {
 }
 # librdkafka matches a pattern as POSIX does, and we as Python does. They disagree on these.
 _UNSHARED_SYNTAX = re.compile(r"\\\w|\(\?|\[:")
-OURS_TO_SET = "Headrace sets this, so that no record is lost"
+OURS_TO_SET = "Headrace sets this, so that no record is lost; leave it out"
 _EARLIEST, _LATEST = ("earliest", "smallest", "beginning"), ("latest", "largest", "end")
 
 

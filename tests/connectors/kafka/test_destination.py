@@ -139,7 +139,7 @@ def test_a_batch_that_the_broker_refuses_costs_only_the_bad_message(
 
 def test_a_tiny_local_queue_loses_nothing(kafka, destination):
     topic = kafka.new_topic()
-    writer = destination(topic, {"producer.queue.buffering.max.messages": 10, "synchronous": False})
+    writer = destination(topic, {"producer.queue.buffering.max.messages": 10})
     assert not any(writer.write([record(after=b"%d" % n) for n in range(10_000)]))
     writer.kill()
     assert [int(message.value()) for message in messages(kafka, topic)] == list(range(10_000))

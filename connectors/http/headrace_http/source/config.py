@@ -186,7 +186,9 @@ class HttpSourceConfig(EndpointConfig, ChangeConfig):
             yield "method", "cannot be HEAD, whose answer has no body"
         if self.body and (self.action or self.method != "POST"):
             yield "body", 'needs the "method" POST, and no "action"'
-        if self.resume_reset == "NEWEST" and not self.time:
+        if self.resume_reset == "NEWEST" and self.action:
+            yield "resumeReset", "cannot be NEWEST: the action decides the start, so leave it out"
+        elif self.resume_reset == "NEWEST" and not self.time:
             yield "resumeReset", 'can be NEWEST only with "time.path"'
         if self.after_last_page == "follow":
             if self.time:
