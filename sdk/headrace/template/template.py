@@ -102,7 +102,8 @@ class Template:
     def _records(self, batch: Batch) -> Iterator[Record]:
         """Records with only the parts that the template reads: rows cost time to assemble."""
         named = zip(Record.__struct_fields__, batch.columns, strict=True)
-        return map(Record, *(_narrowed(column, self._reads.get(name)) for name, column in named))
+        count, reads = len(batch), self._reads
+        return map(Record, *(_narrowed(column, reads.get(name), count) for name, column in named))
 
     def __str__(self) -> str:
         return self._text
@@ -120,13 +121,13 @@ class Template:
         return type(self), (self._text,)
 
 
-def _narrowed(column: Sequence[Any], fields: set[str | None] | None) -> Iterable[Any]:
+def _narrowed(column: Sequence[Any], fields: set[str | None] | None, count: int) -> Iterable[Any]:
     if fields is None:
-        return repeat(None)
+        return repeat(None, count)
     if None in fields or not isinstance(column, Rows) or isinstance(column, MetadataColumns):
         return column
     kept = {name: values for name, values in column.columns.items() if name in fields}
     if len(kept) == 1:  # the usual case, and a third of the cost
         ((name, values),) = kept.items()
         return [{name: value} for value in values]
-    return Rows(kept) if kept else [{}] * len(column)
+    return Rows(kept) if kept else [{}] * count
