@@ -14,6 +14,7 @@ _NANOSECONDS = {
     "\N{GREEK SMALL LETTER MU}s": 10**3,
     "ns": 1,
 }
+_TOO_LONG = Decimal(2**63)
 _UNIT = "|".join(sorted(_NANOSECONDS, key=len, reverse=True))
 _PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({_UNIT})")
 _DURATION = re.compile(rf"[-+]?(?:0|(?:{_PART.pattern})+)")
@@ -22,8 +23,9 @@ _DURATION = re.compile(rf"[-+]?(?:0|(?:{_PART.pattern})+)")
 def parse_duration(text: str) -> timedelta:
     if not _DURATION.fullmatch(text):
         raise ValueError("is not a duration, such as 500ms, 30s or 1h30m")
-    nanoseconds = sum(Decimal(number) * _NANOSECONDS[unit] for number, unit in _PART.findall(text))
-    if nanoseconds >= 2**63:
+    parts = ((min(Decimal(number), _TOO_LONG), unit) for number, unit in _PART.findall(text))
+    nanoseconds = sum(number * _NANOSECONDS[unit] for number, unit in parts)
+    if nanoseconds >= _TOO_LONG:
         raise ValueError("is too long a duration")
     duration = timedelta(microseconds=int(nanoseconds) // 1000)
     return -duration if text.startswith("-") else duration
