@@ -25,6 +25,7 @@ _BLOCK_ROOM = 2**24
 """What a compressed block may hold beside a record of the largest size."""
 _BEST_ZLIB_RATIO = 1032
 _TOO_LONG = 'a length is wrong, or over "sdk.record.maxBytes"'
+_WRONG_LENGTHS = "a block's lengths are wrong"
 _LENGTHS = struct.Struct(">ii")
 _FAULTS = struct.error, IndexError, ValueError, OSError, EOFError, zlib.error
 
@@ -50,12 +51,15 @@ def read_vint(stream: BinaryIO) -> int:
 
 
 def _read_vints(data: bytes, count: int) -> Sequence[int]:
-    if len(data) == count:
+    if len(data) == count and data.isascii():
         return data
     if len(data) == 2 * count and data[::2] == b"\x8f" * count:
         return data[1::2]
     stream = io.BytesIO(data)
-    return [read_vint(stream) for _ in range(count)]
+    lengths = [read_vint(stream) for _ in range(count)]
+    if stream.read(1) or min(lengths, default=0) < 0:
+        raise ValueError(_WRONG_LENGTHS)
+    return lengths
 
 
 def _texts(items: Column) -> Column:
@@ -173,7 +177,7 @@ class SequenceReader:
         self._key, self._value = _writable(self._text()), _writable(self._text())
         is_compressed, in_blocks = self._exactly(2)
         codec = self._text().removeprefix(CODECS) if is_compressed else ""
-        if codec and codec not in _INFLATERS:
+        if is_compressed and codec not in _INFLATERS:
             raise Damaged(f"its codec is {codec[:200]}, and not one of {', '.join(_INFLATERS)}")
         self._inflate = _INFLATERS.get(codec)
         for _ in range(2 * int.from_bytes(self._exactly(4))):  # its metadata
@@ -185,14 +189,15 @@ class SequenceReader:
         while sync := self._file.read(len(self._sync)):
             if sync != self._sync:
                 raise ValueError("a sync mark is wrong")
-            count = read_vint(self._file)
+            if not 0 <= (count := read_vint(self._file)) <= _BLOCK_ROOM:
+                raise ValueError("a block's count is wrong")
             yield self._column(count, self._key.skip), self._column(count, self._value.skip)
 
     def _column(self, count: int, skip: int) -> Column:
         lengths, data = _read_vints(self._buffer(), count), self._buffer()
         ends = list(accumulate(lengths, initial=0))
         if ends[-1] != len(data):
-            raise ValueError("a block's lengths are wrong")
+            raise ValueError(_WRONG_LENGTHS)
         return [data[start + skip : end] for start, end in pairwise(ends)]
 
     def _buffer(self) -> bytes:
