@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
-from google.protobuf.message import DecodeError
 
 from headrace.client import Plugin, PluginError, Role
-from headrace.testing import Check
 from headrace.testing.subject import FOLDER, NAME, Subject, filled
+from headrace.testing.suite import Check
+from headrace.wire.errors import Malformed
 from headrace.wire.pb.config.v1.parameter_pb2 import Validation
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification
 from headrace.wire.specification import EXTENSIONS
@@ -100,7 +100,7 @@ def _complaint(subject: Subject, role: Role, check: Check) -> str | None:
         subject.run(role, check)
     except (AssertionError, PluginError) as error:
         return str(error)
-    except (DecodeError, ValueError, KeyError, TypeError) as error:
+    except (Malformed, ValueError, KeyError, TypeError) as error:
         return f"it sent something that cannot be understood: {error!r}"
     return None
 

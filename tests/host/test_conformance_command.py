@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import foreign
+from tests.support.host import destination, pipeline, source
 
 FILE = str(Path(sys.executable).with_name("headrace-file"))
 LOOP = ["-spath={dir}/f", "-sformat=opencdc", "-dpath={dir}/f", "--round-trip"]
@@ -26,6 +27,13 @@ def examine(workspace):
         return workspace.run(*options, command="test", path=plugin, status=status)
 
     return examine
+
+
+def test_a_malformed_message_stops_the_pipeline(examine, workspace):
+    (workspace.folder / "plugins").mkdir()
+    (workspace.folder / "rogue").rename(workspace.folder / "plugins/rogue")
+    workspace.write(pipeline(source("rogue", fault="babbles"), destination("log")))
+    assert '"in": a message of the Run stream is malformed' in workspace.run(status=1)
 
 
 @pytest.mark.integration

@@ -28,6 +28,7 @@ class Rogue(grpc.GenericRpcHandler):
 
     def specify(self, request):
         response = Specifier.Specify.Response()
+        response.specification.name = "rogue"
         response.specification.source_params["fault"].description = "What to get wrong."
         response.specification.destination_params["fault"].description = "What to get wrong."
         return response.SerializeToString()

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from headrace.client import Plugin, PluginError
+from headrace.wire.errors import Malformed
 from headrace.wire.pb.headrace.v1.extensions_pb2 import EXTENSION_PACKED, Announcement
 from headrace.wire.specification import EXTENSIONS
 from headrace_host.engine.wire import Wire
@@ -24,6 +25,8 @@ def blaming(connector: ConnectorSpec) -> Iterator[None]:
     """Turns a plugin's error into the pipeline's, with the connector's name and place."""
     try:
         yield
+    except Malformed as error:
+        raise PipelineError(f'"{connector.id}": {error}', fatal=True) from None
     except PluginError as error:
         if not error.bad_settings:
             raise PipelineError(f'"{connector.id}": {error}', fatal=error.fatal) from None

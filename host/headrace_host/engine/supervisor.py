@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from headrace.backoff import Backoff
+from headrace.wire.errors import Malformed
 from headrace_host.engine.crew import Crew, blaming
 from headrace_host.engine.flow import Flow
 from headrace_host.engine.tally import Status, Tally
@@ -63,7 +64,7 @@ class Supervisor:
                 status, self.tally.error = Status.INVALID, str(error)
                 for problem in error.problems:
                     self._log.error("%s", problem)
-            except PipelineError as error:
+            except (PipelineError, Malformed) as error:  # the host opens some messages late
                 self.tally.error = str(error)
                 self._log.error("%s", error)
             finally:

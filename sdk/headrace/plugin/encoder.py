@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator
 
 from headrace.batch import Batch
-from headrace.columns import NumberedPositions
+from headrace.columns import DelimitedRows, NumberedPositions, Rows
 from headrace.errors import Fatal
 from headrace.record import COLLECTION, READ_AT, SOURCE_ID, Record
 from headrace.values import to_json
@@ -37,6 +37,7 @@ class Encoder:
         """Yields the records in order, each part with its message."""
         if not isinstance(batch.positions, NumberedPositions) and not all(batch.positions):
             raise Fatal("the source returned a record with an empty position")
+        _check_lengths(batch)
         stamp = {READ_AT: str(time.time_ns()), SOURCE_ID: self._source_id}
         batch = without_schema_keys(batch).with_default_metadata(stamp)
         return self._in_parts(batch, self._part_size(batch))
@@ -75,6 +76,20 @@ class Encoder:
     def _in_parts(self, batch: Batch, size: int) -> Iterator[tuple[Batch, bytes]]:
         for start in range(0, len(batch), size):
             yield from self._split(batch if size >= len(batch) else batch[start : start + size])
+
+
+def _check_lengths(batch: Batch) -> None:
+    """Otherwise values would go missing, or to other records. An unused column may be empty."""
+    for name, column in zip(Batch.__match_args__, batch.columns, strict=True):
+        parts = [column]
+        if isinstance(column, Rows) and not isinstance(column, DelimitedRows):
+            parts = list(column.columns.values())
+        for values in parts:
+            if len(values) != len(batch) and (values or name not in ("keys", "befores")):
+                raise Fatal(
+                    f"the source returned a batch with {len(batch)} positions, "
+                    f"and a column of {len(values)} in its {name}"
+                )
 
 
 def _stand_in(record: Record, error: Exception) -> Record:

@@ -1,9 +1,10 @@
 """A batch as MessagePack columns. `proto/headrace/v1/extensions.proto` specifies the layout."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import chain, repeat, starmap
+from itertools import chain, islice, repeat, starmap
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 from uuid import UUID
@@ -21,8 +22,8 @@ from headrace.columns import (
     is_uniform,
     runs,
 )
-from headrace.record import Data, Metadata, Operation
-from headrace.values import portable
+from headrace.record import NO_METADATA, Data, Metadata, Operation
+from headrace.values.json import portable
 
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -65,14 +66,32 @@ def pack(batch: Batch) -> bytes:
 
 
 def unpack(packed: bytes) -> Batch:
-    positions, codes, maps, indexes, *data = ormsgpack.unpackb(packed, ext_hook=_from_extension)
+    """Raises a built-in error, of whichever kind, unless the columns make whole records."""
+    columns = ormsgpack.unpackb(packed, ext_hook=_from_extension)
+    positions, codes, maps, indexes, keys, befores, afters = _array(columns, 7)
+    if type(codes) is not bytes:
+        raise TypeError("the operations are not bytes")
     count = len(codes)
     return Batch(
-        _unpack_positions(positions),
+        _unpack_positions(positions, count),
         [_OPERATIONS[codes[0]]] * count if is_uniform(codes) else [_OPERATIONS[c] for c in codes],
         _unpack_metadata(maps, indexes, count),
-        *(_unpack_data(column, count) for column in data),
+        *(_unpack_data(column, count) for column in (keys, befores, afters)),
     )
+
+
+def _array(column: Any, count: int, *kinds: type) -> list[Any]:
+    """The column, if it has so many items, and they are of these types where any are given."""
+    if type(column) is not list or len(column) != count:
+        raise ValueError(f"a column is not an array of {count} items")
+    if kinds:
+        _check_types(column, *kinds)
+    return column
+
+
+def _check_types(items: Iterable[Any], *kinds: type) -> None:
+    if others := set(map(type, items)).difference(kinds):
+        raise TypeError(f"a column has an item of type {others.pop().__name__}")
 
 
 def _pack_positions(positions: Sequence[bytes]) -> Any:
@@ -81,11 +100,15 @@ def _pack_positions(positions: Sequence[bytes]) -> Any:
     return {"prefixes": runs(positions.prefixes), "numbers": list(positions.numbers)}
 
 
-def _unpack_positions(positions: Any) -> Sequence[bytes]:
-    if isinstance(positions, list):
-        return positions
+def _unpack_positions(positions: Any, count: int) -> Sequence[bytes]:
+    if not isinstance(positions, dict):
+        return _array(positions, count, bytes)
+    _check_types(map(itemgetter(0), positions["prefixes"]), bytes)
     prefixes = chain.from_iterable(starmap(repeat, positions["prefixes"]))
-    return NumberedPositions(list(prefixes), positions["numbers"])
+    return NumberedPositions(
+        _array(list(islice(prefixes, count + 1)), count),  # a run may claim any length
+        _array(positions["numbers"], count, int),
+    )
 
 
 def _pack_metadata(batch: Batch) -> tuple[Any, list[int] | None]:
@@ -103,13 +126,22 @@ def _pack_metadata(batch: Batch) -> tuple[Any, list[int] | None]:
     return distinct, indexes if len(distinct) > 1 else None
 
 
-def _unpack_metadata(maps: Any, indexes: list[int] | None, count: int) -> Sequence[dict[str, str]]:
+def _unpack_metadata(maps: Any, indexes: Any, count: int) -> Sequence[dict[str, str]]:
     if isinstance(maps, dict):
-        return MetadataColumns(
-            {k: v if isinstance(v, list) else [v] * count for k, v in maps.items()}
-        )
+        columns: dict[str, Sequence[Any]] = {
+            name: _array(texts, count, str, NoneType)
+            if isinstance(texts, list)
+            else _array([texts], 1, str, NoneType) * count
+            for name, texts in maps.items()
+        }
+        return MetadataColumns(columns) if columns else [NO_METADATA] * count
+    _check_types(chain.from_iterable(map(dict.values, maps)), str)
     metadata = list(map(Metadata, maps))
-    return metadata * count if indexes is None else list(map(metadata.__getitem__, indexes))
+    if indexes is None:
+        return _array(metadata, 1) * count
+    if min(_array(indexes, count)) < 0:
+        raise IndexError("a metadata index is negative")
+    return list(map(metadata.__getitem__, indexes))
 
 
 def _pack_data(column: Sequence[Data]) -> Any:
@@ -138,12 +170,18 @@ def _pack_values(values: Sequence[Any]) -> Any:
 
 
 def _unpack_data(column: Any, count: int) -> Sequence[Data]:
-    if isinstance(column, dict):
-        return Rows(column)
-    if column and isinstance(column[0], str):
-        separator, names, lines = column
-        return DelimitedRows(names, separator, lines)
-    return column or [None] * count
+    match column:
+        case None:
+            return [None] * count
+        case dict() if column:
+            return Rows({name: _array(values, count) for name, values in column.items()})
+        case [str(separator), list(names), lines] if separator:
+            _check_types(names, str)
+            # One cell too many would shift those of every later row.
+            if set(map(str.count, _array(lines, count), repeat(separator))) != {len(names) - 1}:
+                raise ValueError("a line does not have one cell for each name")
+            return DelimitedRows(names, separator, lines)
+    return _array(column, count, bytes, dict, NoneType)
 
 
 def _to_extension(value: Any) -> ormsgpack.Ext:

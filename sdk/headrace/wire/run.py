@@ -1,4 +1,7 @@
-"""The messages of the Run streams, as bytes, in the plain form and in the packed one."""
+"""The messages of the Run streams, as bytes, in the plain form and in the packed one.
+
+Whatever reads a message raises Malformed if it cannot.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -6,9 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from google.protobuf.message import DecodeError, Message
+
 from headrace.batch import Batch
 from headrace.record import ERROR
 from headrace.wire import packed, plain
+from headrace.wire.errors import Malformed
 from headrace.wire.framing import field_prefix
 from headrace.wire.pb.connector.v2.destination_pb2 import Destination
 from headrace.wire.pb.connector.v2.source_pb2 import Source
@@ -80,11 +86,11 @@ class Parcel:
     """A source's response as the host holds it: bytes to forward, opened only when need be."""
 
     def __init__(self, message: bytes) -> None:
-        view = ResponseView.FromString(message)
+        view = _parse(ResponseView, message)
         self.message, self.arrived = message, time.monotonic()
         self.state = view.state
         self.is_checkpoint = bool(view.checkpoint)
-        if view.packed.count:
+        if _is_packed(view):
             self.count: int = view.packed.count
             self.last_position: bytes = view.packed.last_position
             self._suspect = view.packed.has_unreadable
@@ -121,14 +127,21 @@ def source_state(state: SourceState) -> bytes:
 
 def read_records(messages: Sequence[bytes]) -> Batch:
     """The records of consecutive messages, as one batch."""
-    return Batch.join(list(_read_batches(messages)))
+    try:
+        return Batch.join(list(_read_batches(messages)))
+    except (DecodeError, ValueError, TypeError, LookupError, OverflowError) as error:
+        raise Malformed(f"{type(error).__name__}: {error}") from None
 
 
 def _read_batches(messages: Sequence[bytes]) -> Iterator[Batch]:
     records: list[RecordView] = []
     for message in map(RequestView.FromString, messages):
-        if message.packed.count:
-            yield packed.unpack(message.packed.columns)
+        if _is_packed(message):
+            header, batch = message.packed, packed.unpack(message.packed.columns)
+            # The host goes by the header alone when it matches acks and stores positions.
+            if (header.count, header.last_position) != (len(batch), batch.positions[-1]):
+                raise Malformed("its count or last position is not that of its records")
+            yield batch
         else:
             records += message.records
     if records or not messages:
@@ -136,9 +149,12 @@ def _read_batches(messages: Sequence[bytes]) -> Iterator[Batch]:
 
 
 def read_destination_acks(message: bytes) -> Acks:
-    response = Destination.Run.Response.FromString(message)
-    if response.packed.count:
-        return Acks(response.packed.count, dict(response.packed.rejections), None)
+    response = _parse(Destination.Run.Response, message)
+    if count := response.packed.count:
+        rejections = dict(response.packed.rejections)
+        if max(rejections, default=0) >= count:
+            raise Malformed("it rejects a record that it does not answer")
+        return Acks(count, rejections, None)
     acks = response.acks
     rejections = {index: ack.error for index, ack in enumerate(acks) if ack.error}
     return Acks(len(acks), rejections, [ack.position for ack in acks])
@@ -146,5 +162,20 @@ def read_destination_acks(message: bytes) -> Acks:
 
 def read_source_acks(message: bytes) -> int:
     """How many of its oldest unacked records a source is acked."""
-    request = Source.Run.Request.FromString(message)
+    request = _parse(Source.Run.Request, message)
     return request.ack_count or len(request.ack_positions)
+
+
+def _parse[MessageT: Message](kind: type[MessageT], message: bytes) -> MessageT:
+    try:
+        return kind.FromString(message)
+    except DecodeError as error:
+        raise Malformed(str(error)) from None
+
+
+def _is_packed(view: RequestView | ResponseView) -> bool:
+    if not view.HasField("packed"):
+        return False
+    if view.records or not view.packed.count:
+        raise Malformed("its packed batch has no count, or has plain records beside it")
+    return True

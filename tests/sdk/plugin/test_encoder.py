@@ -3,7 +3,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from headrace import Batch, Fatal, Record
+from headrace import Batch, Fatal, Operation, Record, Rows
 from headrace.plugin.encoder import Encoder
 from headrace.record import ERROR
 from headrace.wire import run
@@ -52,3 +52,9 @@ def test_schema_keys_from_user_data_are_dropped():
 def test_an_empty_position_is_never_sent():
     with pytest.raises(Fatal, match="empty position"):
         send([Record(b"")])
+
+
+@pytest.mark.parametrize("afters", [[], [b"a"], [b"a"] * 3, Rows({"a": [1, 2], "b": [1]})])
+def test_columns_of_unequal_length_are_fatal(afters):
+    with pytest.raises(Fatal, match=r"2 positions, and a column of \d in its afters"):
+        send(Batch.uniform([b"1", b"2"], Operation.CREATE, {}, [], afters))

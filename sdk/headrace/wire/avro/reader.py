@@ -8,6 +8,7 @@ from headrace.batch import Batch
 from headrace.errors import Retry
 from headrace.record import SCHEMA_KEYS, Data, Metadata, schema_keys
 from headrace.wire import run
+from headrace.wire.errors import Malformed
 from headrace.wire.schemas import Schemas
 
 Decode = Callable[[bytes], Any]
@@ -29,7 +30,9 @@ class AvroReader:
 
     def prefetch(self, message: bytes) -> None:
         """Conduit closes its schema service before it drains, so ask as soon as a record comes."""
-        if self.may_apply_to(message):
+        if not self.may_apply_to(message):
+            return
+        with contextlib.suppress(Malformed):  # reported when its turn comes
             batch = run.read_records([message])
             for part in self._parts:
                 names = zip(*map(batch.metadata_values, schema_keys(part)), strict=True)
