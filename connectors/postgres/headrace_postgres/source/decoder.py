@@ -1,6 +1,7 @@
 """From the messages of the replication stream to events, in their order."""
 
 import math
+import struct
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -17,7 +18,15 @@ from headrace.record import COLLECTION, CREATED_AT
 from headrace_postgres.connection import Connection
 from headrace_postgres.source import pgoutput
 from headrace_postgres.source.changes import Shape
-from headrace_postgres.source.pgoutput import BEGIN, COMMIT, KEEPALIVE, KIND, RELATION, TRUNCATE
+from headrace_postgres.source.pgoutput import (
+    BEGIN,
+    COMMIT,
+    KEEPALIVE,
+    KIND,
+    RELATION,
+    TRUNCATE,
+    Malformed,
+)
 from headrace_postgres.source.slot import token_of
 from headrace_postgres.source.tables import Table
 from headrace_postgres.source.values import Readers
@@ -63,28 +72,37 @@ class Decoder:
         self.answer_is_wanted = False
 
     def decode(self, messages: Sequence[bytes]) -> Iterator[Event]:
+        """Raises Malformed."""
         changes: list[bytes] = []
         owners: list[Transaction] = []
         transaction = self._transaction
         for message in messages:
-            if message[0] == KEEPALIVE:
-                lsn, wants_answer = pgoutput.keepalive(message)
-                self.answer_is_wanted |= wants_answer
-                self._reached = self._reached if transaction else max(self._reached, lsn)
-            elif (kind := message[KIND]) in _CHANGES:
-                changes.append(message)
-                owners.append(transaction)  # type: ignore[arg-type]
-            elif kind == BEGIN:
-                lsn, microseconds, xid = pgoutput.begin(message)
-                fields = token_of(lsn), f"{microseconds}000", lsn, xid
-                transaction = tuple.__new__(Transaction, fields)
-            elif kind == COMMIT:
-                transaction, self._reached = None, pgoutput.commit_end(message)
-            elif kind in (RELATION, TRUNCATE):
+            try:
+                if message[0] == KEEPALIVE:
+                    lsn, wants_answer = pgoutput.keepalive(message)
+                    self.answer_is_wanted |= wants_answer
+                    self._reached = self._reached if transaction else max(self._reached, lsn)
+                    continue
+                if (kind := message[KIND]) in _CHANGES and transaction is not None:
+                    changes.append(message)
+                    owners.append(transaction)
+                    continue
+                if kind == BEGIN:
+                    lsn, microseconds, xid = pgoutput.begin(message)
+                    fields = token_of(lsn), f"{microseconds}000", lsn, xid
+                    transaction = tuple.__new__(Transaction, fields)
+                    continue
+                if kind == COMMIT:
+                    transaction, self._reached = None, pgoutput.commit_end(message)
+                    continue
+            except struct.error, IndexError:
+                raise Malformed("message") from None
+            if kind in (RELATION, TRUNCATE) and transaction:
                 yield from self._batches(changes, owners)
                 changes, owners = [], []
-                assert transaction
                 yield from self._note(message, transaction)
+            elif kind not in pgoutput.IGNORED:
+                raise Malformed(f"message of kind {chr(kind)!r}")
         self._transaction = transaction
         batch = None
         for batch in self._batches(changes, owners):
@@ -122,7 +140,7 @@ class Decoder:
             groups = group_indexes(heads)
         parts = []
         for head, indexes in groups.items():
-            oid = int.from_bytes(head[1:5])
+            oid = pgoutput.table_of(head)
             if view := self._views.of(oid):
                 indexes = [i for i in indexes if not view.shows(owners[i].xid, owners[i].lsn)]
             if indexes and oid in self._collections:
@@ -132,6 +150,8 @@ class Decoder:
     def _group(
         self, oid: int, indexes: Sequence[int], changes: list[bytes], owners: list[Transaction]
     ) -> list[tuple[Sequence[int], Batch]]:
+        if oid not in self._shapes:
+            raise Malformed("change")
         collection = self._collections[oid]
         lookup = partial(self._look_up, oid, select(owners, indexes))
         try:

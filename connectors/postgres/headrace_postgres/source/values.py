@@ -15,6 +15,7 @@ from headrace_postgres.connection import Connection
 
 Parse = Callable[[str], Any]
 
+_UNFIT = ValueError, LookupError, ArithmeticError
 _JSONB = 3802
 _TYPE = """
 SELECT typbasetype, CASE WHEN typinput = 'array_in'::regproc THEN typelem END, typdelim::text
@@ -33,14 +34,14 @@ class Reader(NamedTuple):
         """Whatever is not text, such as None, stays as it is."""
         if not self.parse:
             return texts
-        with contextlib.suppress(TypeError, ValueError, LookupError):
+        with contextlib.suppress(TypeError, *_UNFIT):
             return self.whole_column(texts) if self.whole_column else list(map(self.parse, texts))
         return [self.read_one(text) if type(text) is str else text for text in texts]
 
     def read_one(self, text: str) -> Any:
         try:
             return self.parse(text) if self.parse else text
-        except ValueError:
+        except _UNFIT:
             return text
 
 
@@ -113,6 +114,7 @@ def array_parser(parse: Parse, delimiter: str) -> Parse:
                 open_lists[-1].append(parse(re.sub(r"(?s)\\(.)", r"\1", piece[1:-1])))
             else:
                 open_lists[-1].append(None if piece == "NULL" else parse(piece))
-        return open_lists[0][0]
+        ((array,),) = open_lists
+        return array
 
     return parse_array
