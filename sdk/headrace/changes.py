@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, cast
 from headrace.batch import Batch
 from headrace.columns import Rows, group_indexes, is_blank, is_uniform
 from headrace.record import IMAGE, Data, Fields, Operation
-from headrace.values import as_fields, from_json_each
+from headrace.values import as_fields
+from headrace.values.json import from_json_each
 
 
 class BadRecord(ValueError):

@@ -105,4 +105,4 @@ def test_links(page):
 
 def test_everything_public_is_documented():
     text = (ROOT / "docs/sdk.md").read_text()
-    assert [name for name in headrace.__all__ if name not in text] == ["__version__"]
+    assert [name for name in headrace.__all__ if name not in text] == []

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 from headrace import Rows, setting
 from headrace.formats.records import spell_data
 from headrace.template.values import JSON_ERRORS, kind_of
-from headrace.values import from_json, from_json_each, to_json, to_text
+from headrace.values import from_json, to_json, to_text
+from headrace.values.json import from_json_each
 from headrace_host.processors.base import Converter
 from headrace_host.processors.reference import Reference
 

@@ -1,7 +1,6 @@
 """The base class of change sources: a snapshot, then a stream, with no gap."""
 
 import contextlib
-import logging
 import math
 import time
 from abc import abstractmethod
@@ -20,9 +19,6 @@ from headrace.cdc.screen import Screen
 from headrace.errors import EndOfSource, Fatal, Retry
 from headrace.record import Record
 from headrace.source import Source
-
-log = logging.getLogger("headrace")
-
 
 _AFRESH = 'to start afresh, give the connector a new id, or run it once with "ignoreResume"'
 

@@ -1,7 +1,7 @@
 """Typed settings. One declaration gives parsing, checks, the specification and secret masking."""
 
 from headrace.config.common import DestinationConfig, SourceConfig
-from headrace.config.model import Config, Problems, Setting, setting
+from headrace.config.model import Config, Problems, setting
 from headrace.secrets import Secret
 
 __all__ = [
@@ -9,7 +9,6 @@ __all__ = [
     "DestinationConfig",
     "Problems",
     "Secret",
-    "Setting",
     "SourceConfig",
     "setting",
 ]

@@ -9,10 +9,9 @@ A connector joins the suite with a driver:
 
 from headrace.testing.drivers import DestinationDriver, Replay, SourceDriver
 from headrace.testing.harness import RunningDestination, RunningSource, eventually
-from headrace.testing.suite import Check, checks_for
+from headrace.testing.suite import checks_for
 
 __all__ = [
-    "Check",
     "DestinationDriver",
     "Replay",
     "RunningDestination",

@@ -3,8 +3,6 @@
 from headrace.values.json import (
     as_fields,
     from_json,
-    from_json_each,
-    portable,
     to_json,
     to_json_lines,
     to_text,
@@ -13,8 +11,6 @@ from headrace.values.json import (
 __all__ = [
     "as_fields",
     "from_json",
-    "from_json_each",
-    "portable",
     "to_json",
     "to_json_lines",
     "to_text",

@@ -1,8 +1,8 @@
 """A connector's description, as the protocol's Specification message."""
 
-from headrace.config import Config, Setting
 from headrace.config.common import CommonConfig
 from headrace.config.kinds import Kind
+from headrace.config.model import Config, Setting
 from headrace.connector import Connector
 from headrace.wire.pb.config.v1.parameter_pb2 import Parameter, Validation
 from headrace.wire.pb.connector.v2.specifier_pb2 import Specification

@@ -9,7 +9,8 @@ from uuid import UUID
 from google.protobuf.struct_pb2 import NULL_VALUE, Struct, Value
 
 from headrace.record import Data, Fields
-from headrace.values import portable, to_json, to_text
+from headrace.values import to_json, to_text
+from headrace.values.json import portable
 from headrace.wire.pb.opencdc.v1 import opencdc_pb2
 
 _EXACT_IN_A_DOUBLE = 2**53

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from headrace import Batch, Fatal, Operation, Record, Reject, Retry
 from headrace.record import ERROR
 from headrace.testing import RunningSource
-from headrace.values import from_json_each
+from headrace.values.json import from_json_each
 from headrace_file import lines
 from headrace_file.config import FileDestinationConfig, FileSourceConfig
 from headrace_file.formats import Origin, compression

@@ -8,7 +8,8 @@ from operator import itemgetter
 
 from headrace import Record, Rows
 from headrace.formats import opencdc
-from headrace.values import as_fields, from_json, from_json_each
+from headrace.values import as_fields, from_json
+from headrace.values.json import from_json_each
 from headrace_file.formats.alike import AlikeRows
 from headrace_file.formats.base import Decoded, Decoder, Supply, match_field
 

@@ -9,8 +9,9 @@ from types import NoneType
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from headrace.values import portable, to_text
+from headrace.values import to_text
 from headrace.values.convert import EPOCH
+from headrace.values.json import portable
 
 Path = tuple[str, ...]
 Type = Hashable
