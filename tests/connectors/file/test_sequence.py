@@ -13,7 +13,8 @@ from headrace import Batch, Record, Reject
 from headrace_file.config import FileDestinationConfig
 from headrace_file.errors import Damaged
 from headrace_file.formats import sequence
-from headrace_file.formats.sequence import SequenceReader, pack_vint, read_vint
+from headrace_file.formats.hadoop import pack_vint, read_vint
+from headrace_file.formats.sequence import SequenceReader
 from headrace_file.writing.sequence import SequenceEncoder
 from tests.connectors.file.places import on
 from tests.services.hdfs import Hdfs, write_site

@@ -14,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headrace_file.errors import Damaged
-from headrace_file.formats import sequence
-from headrace_file.formats.sequence import ESCAPE, MAGIC, SequenceReader, pack_vint
+from headrace_file.formats import hadoop
+from headrace_file.formats.hadoop import pack_vint
+from headrace_file.formats.sequence import ESCAPE, MAGIC, SequenceReader
 from tests.support.damage import briefly, chances, cuts, mutations, within_bounds
 
 SYNC = bytes(range(16))
@@ -48,9 +49,9 @@ WRITABLES = {
 
 
 def header(key, value, mode, codec):
-    names = b"".join(sized((sequence.WRITABLES + name).encode()) for name in (key, value))
+    names = b"".join(sized((hadoop.WRITABLES + name).encode()) for name in (key, value))
     flags = bytes([mode != "NONE", mode == "BLOCK"])
-    codec = sized((sequence.CODECS + codec).encode()) * (mode != "NONE")
+    codec = sized((hadoop.CODECS + codec).encode()) * (mode != "NONE")
     return MAGIC + names + flags + codec + (1).to_bytes(4) + sized(b"by") + sized(b"us") + SYNC
 
 

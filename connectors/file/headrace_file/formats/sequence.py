@@ -1,56 +1,31 @@
-"""Hadoop's SequenceFile, version 6: its building blocks, and the reader."""
+"""Reads Hadoop's SequenceFile, version 6."""
 
 import io
 import struct
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO
 
 from headrace import Batch, Operation
-from headrace_file.errors import Damaged, load
+from headrace_file.errors import Damaged
 from headrace_file.formats.base import Origin, origin_keys
-from headrace_file.formats.compression import Unpacking
+from headrace_file.formats.hadoop import CODECS, INFLATERS, TOO_LONG, Column, read_vint, writable
 
 MAGIC = b"SEQ\x06"
 ESCAPE = b"\xff\xff\xff\xff"
 """Stands before a sync mark, in place of a record's length."""
 SYNC_BYTES = 16
-WRITABLES = "org.apache.hadoop.io."
-CODECS = "org.apache.hadoop.io.compress."
 
 _BLOCK_BYTES = 2**19
 _BLOCK_ROOM = 2**24
 """What a compressed block may hold beside a record of the largest size."""
-_BEST_ZLIB_RATIO = 1032
-_TOO_LONG = 'a length is wrong, or over "sdk.record.maxBytes"'
 _WRONG_LENGTHS = "a block's lengths are wrong"
 _LENGTHS = struct.Struct(">ii")
 _FAULTS = struct.error, IndexError, ValueError, OSError, EOFError, zlib.error
 
-Column = Sequence[bytes]
 
-
-def pack_vint(number: int) -> bytes:
-    """Hadoop's variable-length integer, for one that is not negative."""
-    if number < 128:
-        return bytes([number])
-    size = (number.bit_length() + 7) // 8
-    return bytes([144 - size]) + number.to_bytes(size)
-
-
-def read_vint(stream: BinaryIO) -> int:
-    first = stream.read(1)[0]
-    if not 128 <= first < 144:
-        return first - 256 * (first > 127)
-    size = (144 if first >= 136 else 136) - first
-    if len(digits := stream.read(size)) < size:
-        raise EOFError
-    return int.from_bytes(digits) if first >= 136 else ~int.from_bytes(digits)
-
-
-def _read_vints(data: bytes, count: int) -> Sequence[int]:
+def _read_lengths(data: bytes, count: int) -> Sequence[int]:
     if len(data) == count and data.isascii():
         return data
     if len(data) == 2 * count and data[::2] == b"\x8f" * count:
@@ -60,83 +35,6 @@ def _read_vints(data: bytes, count: int) -> Sequence[int]:
     if stream.read(1) or min(lengths, default=0) < 0:
         raise ValueError(_WRONG_LENGTHS)
     return lengths
-
-
-def _texts(items: Column) -> Column:
-    return [item[1:] if item[0] < 128 else item[145 - item[0] :] for item in items]
-
-
-def _numbers(layout: str, items: Column) -> Column:
-    return [repr(number).lower().encode() for (number,) in map(struct.Struct(layout).unpack, items)]
-
-
-def _vints(items: Column) -> Column:
-    return [b"%d" % read_vint(io.BytesIO(item)) for item in items]
-
-
-def _inflate(data: bytes, most: int) -> bytes:
-    if len(data) * _BEST_ZLIB_RATIO <= most:
-        return zlib.decompress(data)
-    inflater = zlib.decompressobj()
-    inflated = inflater.decompress(data, most + 1)
-    if len(inflated) <= most and not inflater.eof:
-        raise EOFError
-    return inflated
-
-
-def _unpack(codec: str, data: bytes, most: int) -> bytes:
-    return Unpacking(codec, io.BytesIO(data)).read(most + 1)
-
-
-def _unsnap(data: bytes, most: int) -> bytes:
-    """Hadoop frames Snappy as a length, and then sized pieces that add up to it; and so on."""
-    decompress = load("pyarrow", "parquet").decompress
-    stream, pieces = io.BytesIO(data), []
-    while total := stream.read(4):
-        left = int.from_bytes(total)
-        while left > 0:
-            piece = stream.read(int.from_bytes(stream.read(4)))
-            width = [byte < 128 for byte in piece[:5]].index(True) + 1
-            size = sum((byte & 127) << 7 * place for place, byte in enumerate(piece[:width]))
-            if (most := most - size) < 0:
-                raise ValueError(_TOO_LONG)
-            pieces.append(decompress(piece, size, "snappy", asbytes=True))
-            left -= size
-    return b"".join(pieces)
-
-
-_UNWRAPPERS: dict[str, Callable[[Column], Column]] = {
-    "Text": _texts,
-    "BooleanWritable": partial(_numbers, ">?"),
-    "ByteWritable": partial(_numbers, ">b"),
-    "ShortWritable": partial(_numbers, ">h"),
-    "IntWritable": partial(_numbers, ">i"),
-    "LongWritable": partial(_numbers, ">q"),
-    "FloatWritable": partial(_numbers, ">f"),
-    "DoubleWritable": partial(_numbers, ">d"),
-    "VIntWritable": _vints,
-    "VLongWritable": _vints,
-}
-_INFLATERS: dict[str, Callable[[bytes, int], bytes]] = {
-    "DefaultCodec": _inflate,
-    "DeflateCodec": _inflate,
-    "GzipCodec": partial(_unpack, "gzip"),
-    "BZip2Codec": partial(_unpack, "bzip2"),
-    "SnappyCodec": _unsnap,
-    "ZStandardCodec": partial(_unpack, "zstd"),
-}
-"""Each stops soon after it has passed the given size."""
-
-
-class _Writable(NamedTuple):
-    skip: int
-    """How many bytes to leave out at the start."""
-    unwrap: Callable[[Column], Column]
-
-
-def _writable(class_name: str) -> _Writable:
-    name = class_name.removeprefix(WRITABLES)
-    return _Writable(4 if name == "BytesWritable" else 0, _UNWRAPPERS.get(name, list))
 
 
 class SequenceReader:
@@ -174,12 +72,12 @@ class SequenceReader:
     def _read_header(self) -> bool:
         if self._file.read(len(MAGIC)) != MAGIC:
             raise Damaged("it is not a sequence file of version 6")
-        self._key, self._value = _writable(self._text()), _writable(self._text())
+        self._key, self._value = writable(self._text()), writable(self._text())
         is_compressed, in_blocks = self._exactly(2)
         codec = self._text().removeprefix(CODECS) if is_compressed else ""
-        if is_compressed and codec not in _INFLATERS:
-            raise Damaged(f"its codec is {codec[:200]}, and not one of {', '.join(_INFLATERS)}")
-        self._inflate = _INFLATERS.get(codec)
+        if is_compressed and codec not in INFLATERS:
+            raise Damaged(f"its codec is {codec[:200]}, and not one of {', '.join(INFLATERS)}")
+        self._inflate = INFLATERS.get(codec)
         for _ in range(2 * int.from_bytes(self._exactly(4))):  # its metadata
             self._sized()
         self._sync = ESCAPE + self._exactly(SYNC_BYTES)
@@ -194,7 +92,7 @@ class SequenceReader:
             yield self._column(count, self._key.skip), self._column(count, self._value.skip)
 
     def _column(self, count: int, skip: int) -> Column:
-        lengths, data = _read_vints(self._buffer(), count), self._buffer()
+        lengths, data = _read_lengths(self._buffer(), count), self._buffer()
         ends = list(accumulate(lengths, initial=0))
         if ends[-1] != len(data):
             raise ValueError(_WRONG_LENGTHS)
@@ -204,7 +102,7 @@ class SequenceReader:
         most = self._max_bytes + _BLOCK_ROOM
         data = self._sized(_BLOCK_ROOM)
         if self._inflate and len(data := self._inflate(data, most)) > most:
-            raise ValueError(_TOO_LONG)
+            raise ValueError(TOO_LONG)
         return data
 
     def _inflated(self, keys: Column, packed: Column) -> Iterator[tuple[Column, Column]]:
@@ -213,7 +111,7 @@ class SequenceReader:
         values, start, size = [], 0, 0
         for end, item in enumerate(packed, 1):
             if len(value := self._inflate(item, self._max_bytes)) > self._max_bytes:
-                raise ValueError(_TOO_LONG)
+                raise ValueError(TOO_LONG)
             values.append(value[self._value.skip :])
             if (size := size + len(value)) > _BLOCK_ROOM or end == len(packed):
                 yield keys[start:end], values
@@ -239,7 +137,7 @@ class SequenceReader:
                 elif sync.startswith(data[at:]):
                     break
                 else:
-                    raise ValueError(_TOO_LONG)
+                    raise ValueError(TOO_LONG)
             data = data[at:]
             yield from self._inflated(keys, values) if self._inflate else [(keys, values)]
         if data:
@@ -250,7 +148,7 @@ class SequenceReader:
 
     def _sized(self, room: int = 0) -> bytes:
         if not 0 <= (size := read_vint(self._file)) <= self._max_bytes + room:
-            raise ValueError(_TOO_LONG)
+            raise ValueError(TOO_LONG)
         return self._exactly(size)
 
     def _exactly(self, size: int) -> bytes:

@@ -13,7 +13,8 @@ from typing import Any
 from headrace import Batch, Reject, Rows
 from headrace.formats.records import spell_data
 from headrace_file.config import FileDestinationConfig
-from headrace_file.formats.sequence import CODECS, ESCAPE, MAGIC, SYNC_BYTES, WRITABLES, pack_vint
+from headrace_file.formats.hadoop import CODECS, WRITABLES, pack_vint
+from headrace_file.formats.sequence import ESCAPE, MAGIC, SYNC_BYTES
 from headrace_file.writing.encoder import Encoder
 
 _BLOCK_BYTES = 1_000_000
