@@ -57,9 +57,9 @@ def cut_connections(pipeline, chance):
 
 
 def silence_connections(pipeline, chance):
-    """They stay silent for good, so the connector has to notice by itself."""
+    """They stay silent for good, so each side has to notice by itself."""
     for proxy in pipeline.site.proxies:
-        proxy.go_silent()
+        proxy.go_silent(hide_closing=True)
 
 
 def fill_disk(pipeline, chance):

@@ -41,10 +41,10 @@ class Pipeline:
         self.host = self.site.start(f"--state={self.site.disk}/state", f"--http={self._port}")
 
     def await_progress(self):
-        """Twice, since the first may be of records that were under way already."""
-        for _ in range(2):
-            before = self._written()
-            self._await(lambda before=before: self._written() > before, "moves no records")
+        """Until a change arrives that is made from now on. A backlog proves nothing."""
+        self.workload.await_batch()
+        old = set(self._origin.wanted(self.workload.sent, self._arrived()))
+        self._await(lambda: time.sleep(0.3) or not old.issuperset(self._arrived()), "is stuck")
 
     def problems(self):
         """Ends the workload, and gives the pipeline time for as long as it makes progress."""
@@ -67,6 +67,11 @@ class Pipeline:
         self.host.finish()
         logs = "".join(path.read_text() for path in self.site.folder.glob("host-*.log"))
         return self._compare() + ["a host printed a traceback"] * ("Traceback" in logs)
+
+    def _arrived(self):
+        with contextlib.suppress(Exception):  # there may be no file or table yet
+            return self._target.changes()
+        return []
 
     def _compare(self):
         arrived = self._target.changes()

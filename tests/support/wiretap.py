@@ -21,17 +21,21 @@ class Wiretap(socketserver.ThreadingTCPServer):
         super().__init__(address, None)
         self.port, self._target = self.server_address[1], ("127.0.0.1", port)
         self.on_request = lambda data: None
-        self._links = []
+        self._links, self._ended = [], threading.Event()
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *exception):
+        self._ended.set()
         self.shutdown()
         self.server_close()
 
-    def go_silent(self):
-        """The connections that are open stay so, and carry nothing more."""
+    def go_silent(self, hide_closing=False):
+        """The connections that are open stay so, and carry nothing more.
+
+        With `hide_closing`, the server does not even learn that a client has given up.
+        """
         for link in self._links:
-            link["fate"] = "hold"
+            link.update(fate="hold", is_hidden=hide_closing)
 
     def cut(self):
         """Closes the connections that are open."""
@@ -52,6 +56,8 @@ class Wiretap(socketserver.ThreadingTCPServer):
                     break
                 if link["fate"] != "hold":
                     server.sendall(data)
+            if link.get("is_hidden"):
+                self._ended.wait()
             server.shutdown(socket.SHUT_RDWR)
 
 

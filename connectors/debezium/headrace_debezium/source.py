@@ -53,7 +53,7 @@ class DebeziumSource(ChangeSource[DebeziumConfig]):
         self._history = history.History(self.context.state_dir)
         self._properties = self._history.properties | properties(config, self.context.connector_id)
         with translated():
-            task.warn_of_misspellings(config.connector_class, list(config.debezium))
+            task.check_spellings(config.connector_class, list(config.debezium))
             if config.database == "postgresql":
                 self._postgres = Postgres(self._properties)
         return to_json([self._properties.get(name) for name in _IDENTIFYING]).decode()

@@ -129,11 +129,13 @@ def await_stopped() -> None:
     _thread.submit(lambda: None).result()
 
 
-def warn_of_misspellings(class_name: str, names: list[str]) -> None:
+def check_spellings(class_name: str, names: list[str]) -> None:
     """Debezium ignores a name that it does not know, and its list of names is not complete."""
     known = list(map(str, _connector(class_name).config().names()))
     for name in set(names).difference(known):
         if hint := did_you_mean(name, known, cutoff=0.93):
+            if "clude.list" in hint:  # without its filter, it would give what is to stay private
+                raise ConfigError({name: f"is not known to Debezium{hint}"})
             log.warning('Debezium does not know the setting "%s"%s', name, hint)
 
 

@@ -89,7 +89,7 @@ class RedisSourceConfig(ChangeConfig, ServerConfig):
     }
 
     mode: Literal["pubsub", "stream", "keys"] = setting(
-        "What to read: a channel, a stream, or the changes of keys.", default="pubsub"
+        "What to read: a channel, a stream, or the changes of keys."
     )
     key: str = setting(
         "The channel or stream. For `keys`, a pattern; by default, all.",
@@ -152,7 +152,7 @@ class RedisDestinationConfig(DestinationConfig, ServerConfig):
         default="payload",
     )
     mode: Literal["pubsub", "stream", "keys", "hashes"] = setting(
-        "What a record becomes: a message, an entry, a string or a hash.", default="pubsub"
+        "What a record becomes: a message, an entry, a string or a hash."
     )
     key: Template | None = setting(
         "The channel, stream or key, as a template. A key is by default `collection:key`.",

@@ -68,8 +68,13 @@ def _place(state: Path) -> str:
 
 
 def _in_folder(folder: Path) -> contextlib.AbstractContextManager[object]:
-    """Relative paths mean what they do on the driver, where the machine has that folder."""
-    return contextlib.chdir(folder) if os.access(folder, os.X_OK) else contextlib.nullcontext()
+    """Relative paths mean what they do on the driver, and never Spark's own folder, which it deletes.
+
+    Where that cannot be made, they start at one in which nothing can be written.
+    """
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    return contextlib.chdir(folder if os.access(folder, os.X_OK) else "/proc")
 
 
 def _as_table(report: Report) -> Any:

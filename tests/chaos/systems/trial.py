@@ -25,7 +25,7 @@ class Generator(Origin):
         return _numbered(as_fields(record.after)["id"])
 
     def wanted(self, sent, arrived):
-        last = max(int(change.value) for change in arrived)
+        last = max((int(change.value) for change in arrived), default=0)
         return list(map(_numbered, range(1, last + 1)))
 
 

@@ -112,10 +112,15 @@ def test_transforms_and_another_snapshot_mode_are_passed_on(pg):
 def test_failures_name_their_cause(pg, more, message, caplog):
     caplog.set_level(logging.INFO)
     with pytest.raises(PluginError, match=message) as failure:
-        pg.source(more | {"table.inclde.list": "t"})
+        pg.source({"snapshot.fetch.sze": 9} | more)
     assert failure.value.fatal
-    assert 'did you mean "table.include.list"' in caplog.text
+    assert 'did you mean "snapshot.fetch.size"' in caplog.text
     assert "Traceback" not in caplog.text
+
+
+def test_a_misspelled_filter_is_refused(pg):
+    with pytest.raises(PluginError, match=r'inclde.*did you mean "table\.include\.list"'):
+        pg.source({"table.inclde.list": "t"})
 
 
 def test_deleting_the_connector_drops_its_slot(pg):

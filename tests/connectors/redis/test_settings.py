@@ -60,6 +60,7 @@ def test_rows_by_column_are_those_made_one_by_one(items):
         (RedisSourceConfig, {"mode": "keys", "resumeReset": "OLDEST"}, "resumeReset"),
         (RedisSourceConfig, {"mode": "keys", "snapshot": "false"}, "snapshot"),
         (RedisSourceConfig, {"pollMs": "1", "pollingPeriod": "1s"}, "pollingPeriod"),
+        (RedisDestinationConfig, {"mode": ""}, "mode"),
         (RedisDestinationConfig, {"mode": "keys"}, "redis.key"),
         (RedisDestinationConfig, {"mode": "stream", "ttl": "1s"}, "ttl"),
         (RedisDestinationConfig, {"maxLength": "1"}, "maxLength"),
@@ -68,7 +69,7 @@ def test_rows_by_column_are_those_made_one_by_one(items):
 )
 def test_refusals(config_class, settings, name):
     with pytest.raises(ConfigError) as caught:
-        config_class.parse({"redis.key": "k"} | settings)
+        config_class.parse({"mode": "pubsub", "redis.key": "k"} | settings)
     assert list(caught.value.problems) == [name]
     assert "pass/word" not in str(caught.value)
 

@@ -87,6 +87,14 @@ def test_a_dismissal_returns_once_the_plugins_are_torn_down(workspace, job):
     assert place.encode() in answer[0][0].as_py()
 
 
+def test_a_relative_path_starts_at_the_drivers_folder_even_if_that_is_missing(workspace, job):
+    folder = workspace.folder / "of/the/driver"
+    out = workspace.puppet(destination, "out") | {"settings": {"journal": "own"}}
+    one = replace(job(out), folder=folder)
+    assert write(one, table([0, 1])).counts == Counts(written=2)
+    assert '["write", 0, 1]' in (folder / "own").read_text()
+
+
 def test_nothing_is_written_after_an_unreadable_message_without_a_queue(workspace, job):
     one = job(workspace.puppet(destination, "out"))
     bad = [{"key": "\N{REPLACEMENT CHARACTER}", "value": b""}]
