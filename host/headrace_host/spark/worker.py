@@ -68,7 +68,7 @@ def _place(state: Path) -> str:
 
 
 def _in_folder(folder: Path) -> contextlib.AbstractContextManager[object]:
-    """Relative paths mean what they do on the driver, and never Spark's own folder, which it deletes.
+    """Relative paths mean what they do on the driver, and never a folder that Spark deletes.
 
     Where that cannot be made, they start at one in which nothing can be written.
     """
