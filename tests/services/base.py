@@ -17,7 +17,7 @@ from typing import ClassVar, Self
 import trustme
 from cryptography.hazmat.primitives import serialization
 
-_START_SECONDS = 180
+_START_SECONDS = 300
 
 
 class Service(ABC):

@@ -9,21 +9,12 @@ from typing import Any, NamedTuple
 from headrace.cdc import ChangeSource, Event, HistoryGone, Quiet, Start
 from headrace_redis.config import MILLISECOND, RedisSourceConfig
 from headrace_redis.link import Command, Refusal, as_map, checked, to_bytes
+from headrace_redis.source import trims
 from headrace_redis.source.entries import NO_ID, Entry, Extent, entries_in, rank, records_of
 from headrace_redis.source.reader import batch_tokens
 from headrace_redis.source.stream import StreamReader
 
 _CLAIM_SECONDS = 1.0
-# Runs a command, unless the stream has lost more than so many entries, and all up to an id.
-_UNLESS_TRIMMED = """
-    local reply, info = redis.call('XINFO', 'STREAM', KEYS[1]), {}
-    for i = 1, #reply, 2 do info[reply[i]] = reply[i + 1] end
-    if info['entries-added'] - info.length > tonumber(ARGV[1])
-        and #redis.call('XRANGE', KEYS[1], '-', ARGV[2], 'COUNT', 1) == 0 then
-        return false
-    end
-    return redis.call(unpack(ARGV, 3))
-"""
 
 
 class _Progress(NamedTuple):
@@ -118,15 +109,17 @@ class GroupReader(StreamReader):
         """A read would move the group past a gap that has opened since the check, and hide it."""
         if rank(progress.delivered_id) >= rank(progress.extent.last_id):
             return []
-        command = self._read(">")
+        command, is_undone = self._read(">"), False
         if progress.passed is not None and not self._seeks_oldest:
             harmless = max(progress.passed, progress.extent.removed), progress.delivered_id
-            command = "EVAL", _UNLESS_TRIMMED, 1, self.config.key, *harmless, *command
-        (reply,) = self.link.run([command])
+            commands = trims.guarded(command, *self._where, *harmless)
+            is_undone, reply, _ = self.link.read_together(commands)
+        else:
+            (reply,) = self.link.run([command])
         if isinstance(reply, Refusal):  # perhaps since the group is gone
             self._checked_progress(self.link.read_together(self._inquiry))
         self._seeks_oldest = False
-        return entries_in(reply)
+        return [] if is_undone == 1 else entries_in(reply)
 
     def _claim(self) -> Iterator[Sequence[Entry]]:
         """XAUTOCLAIM would forget a trimmed entry before the pipeline has heard of it."""
