@@ -2,15 +2,17 @@
 
 import contextlib
 import re
+import sqlite3
 import time
 import urllib.request
 
+from headrace_file.position import Position
 from tests.chaos.checker import faults_in
 from tests.chaos.systems.base import Origin
 from tests.chaos.systems.local import FollowedFile, Witness
 from tests.chaos.workload import Workload
 from tests.services.base import free_ports
-from tests.support.host import pipeline
+from tests.support.host import pipeline, query
 
 PATIENCE_SECONDS = 240
 """Longer than any connector takes to give up a silent connection."""
@@ -43,8 +45,12 @@ class Pipeline:
     def await_progress(self):
         """Until a change arrives that is made from now on. A backlog proves nothing."""
         self.workload.await_batch()
-        old = set(self._origin.wanted(self.workload.sent, self._arrived()))
-        self._await(lambda: time.sleep(0.3) or not old.issuperset(self._arrived()), "is stuck")
+        if self.tested is self._target:  # which is not asked, since reading a queue empties it
+            count = len(self.workload.sent)
+            self._await(lambda: self._lines_acked() > count, "is stuck")
+        else:
+            old = set(self._origin.wanted(self.workload.sent, self._arrived()))
+            self._await(lambda: time.sleep(0.3) or not old.issuperset(self._arrived()), "is stuck")
 
     def problems(self):
         """Ends the workload, and gives the pipeline time for as long as it makes progress."""
@@ -69,9 +75,16 @@ class Pipeline:
         return self._compare() + ["a host printed a traceback"] * ("Traceback" in logs)
 
     def _arrived(self):
-        with contextlib.suppress(Exception):  # there may be no file or table yet
+        with contextlib.suppress(FileNotFoundError):
             return self._target.changes()
         return []
+
+    def _lines_acked(self):
+        statement = "SELECT position FROM connectors WHERE connector = 'in'"
+        with contextlib.suppress(sqlite3.OperationalError):  # a new host may be making it
+            for (position,) in query(self.site.disk / "state/state.db", statement):
+                return Position.decode(position).line if position else 0
+        return 0
 
     def _compare(self):
         arrived = self._target.changes()

@@ -4,6 +4,7 @@ import errno
 import io
 import re
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from functools import partial
@@ -20,6 +21,8 @@ _REFUSALS = re.compile(
     "|InvalidArgument|CERTIFICATE_VERIFY_FAILED|Parameter validation failed|Invalid endpoint"
 )
 _CLOSING_SECONDS = 2
+_LOOKS = 20
+"""How often an upload's progress is looked at within one timeout."""
 
 
 class Guard:
@@ -53,11 +56,13 @@ class Guard:
     def _with_deadline(self, function: Callable[..., Any], arguments: Any, timeout: float) -> Any:
         """An upload may go on for as long as it makes progress."""
         uploads = [argument for argument in arguments if isinstance(argument, io.IOBase)]
-        progress = [0] * len(uploads)
+        progress, deadline = [0] * len(uploads), time.monotonic() + timeout
         call = _in_background(partial(function, *arguments))
-        while not wait([call], timeout).done:
+        while not wait([call], timeout / _LOOKS).done:
             earlier, progress = progress, [upload.tell() for upload in uploads]
-            if progress == earlier:
+            if progress != earlier:
+                deadline = time.monotonic() + timeout
+            elif time.monotonic() >= deadline:
                 raise Retry(f'{self._name}: no answer within {timeout:g} s, the "timeout"')
         return call.result()
 
