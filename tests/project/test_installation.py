@@ -13,7 +13,6 @@ from tests.support.host import query
 pytestmark = [pytest.mark.integration, pytest.mark.timeout(600)]
 
 ROOT = Path(__file__).parents[2]
-SOME = ["file", "generator", "sqlite", "kafka"]
 
 
 def run(*command, **options):
@@ -36,10 +35,9 @@ def test_an_installed_headrace_runs_a_pipeline(tmp_path, origin):
         assert source.start().read(1)[0].after == {"id": 1}
 
 
-@pytest.mark.parametrize("which", ["some", "all"])
-def test_built_plugins_run_from_another_folder_with_no_virtual_environment(workspace, which):
-    names = SOME if which == "some" else [path.name for path in (ROOT / "connectors").iterdir()]
-    run("make", "--silent", "build", f"CONNECTORS={' '.join(names)}", cwd=ROOT)
+def test_built_plugins_run_from_another_folder_with_no_virtual_environment(workspace):
+    names = [path.name for path in (ROOT / "connectors").iterdir()]
+    run("make", "--silent", "build", cwd=ROOT)
     (workspace.folder / "plugins").mkdir()
     for name in names:
         shutil.copy(ROOT / f"dist/plugins/headrace-{name}", workspace.folder / "plugins")

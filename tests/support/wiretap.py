@@ -50,12 +50,13 @@ class Wiretap(socketserver.ThreadingTCPServer):
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=_answer, args=[server, client, link], daemon=True).start()
-            while data := client.recv(2**16):
-                link["fate"] = link["fate"] or self.on_request(data)
-                if link["fate"] == "cut":
-                    break
-                if link["fate"] != "hold":
-                    server.sendall(data)
+            with contextlib.suppress(OSError):  # a client that is killed resets its connection
+                while data := client.recv(2**16):
+                    link["fate"] = link["fate"] or self.on_request(data)
+                    if link["fate"] == "cut":
+                        break
+                    if link["fate"] != "hold":
+                        server.sendall(data)
             if link.get("is_hidden"):
                 self._ended.wait()
             server.shutdown(socket.SHUT_RDWR)

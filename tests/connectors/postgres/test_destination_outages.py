@@ -2,12 +2,13 @@
 
 import psutil
 import pytest
-from psycopg.conninfo import make_conninfo
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from headrace.client import PluginError
 from headrace.testing import eventually
 from tests.support.postgres import Database
 from tests.support.postgres_destination import UPDATE, change, destination
+from tests.support.wiretap import Wiretap
 
 pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("postgres")]
 
@@ -34,6 +35,23 @@ def test_the_server_is_killed_in_mid_stream(own_postgres, tmp_path):
             with db.connect() as connection:
                 counts = connection.execute("SELECT v, count(*) FROM t GROUP BY v").fetchall()
             assert counts == [(turn, 10_000)]
+
+
+def test_the_locks_of_a_connection_that_is_lost_in_mid_transaction_are_freed(db):
+    def lose_one_commit(request):
+        if b"COMMIT" in request:
+            wiretap.on_request = lambda request: None
+            wiretap.go_silent(hide_closing=True)
+            return "hold"
+        return None
+
+    db("CREATE TABLE t (id int PRIMARY KEY, v text)")
+    wiretap = db.enter_context(Wiretap(int(conninfo_to_dict(db.url)["port"])))
+    running = destination(db, url=make_conninfo(db.url, port=wiretap.port), timeout="1s")
+    wiretap.on_request = lose_one_commit
+    assert running.write(ROWS) == ["", ""]
+    assert wiretap.on_request is not lose_one_commit
+    assert db("SELECT count(*) FROM t") == [(2,)]
 
 
 def test_a_frozen_server_is_given_up_on(own_postgres, tmp_path):

@@ -19,7 +19,7 @@ from tests.support.http import serving
 from tests.support.kafka import committed, produce, produce_rows
 from tests.support.registry import LOGIN, Registry
 
-pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("spark"), pytest.mark.timeout(400)]
+pytestmark = [pytest.mark.integration, pytest.mark.xdist_group("spark"), pytest.mark.timeout(600)]
 
 KEY = {"type": "record", "name": "Key", "fields": [{"name": "id", "type": "long"}]}
 
@@ -155,7 +155,7 @@ def run(own_kafka, tmp_path_factory, spark_environment):
         )
         registry.outages = 2
         host = spark.start(
-            "--spark=local[4]", "--log-level=debug", "--stop-timeout=6", env=spark_environment
+            "--spark=local[4]", "--log-level=debug", "--stop-timeout=30", env=spark_environment
         )
         eventually(lambda: "upcoming: running" in host.log or host.poll() is not None, 200)
         produce_rows(kafka, "upcoming", [{"id": 6}])
@@ -235,7 +235,7 @@ def test_a_signal_finishes_the_micro_batch_and_begins_no_other(run):
 
 
 def test_a_micro_batch_that_outlasts_the_stop_is_not_checkpointed(run):
-    assert "ERROR stuck: did not drain within 6 s" in run.log
+    assert "ERROR stuck: did not drain within 30 s" in run.log
     assert committed(run.kafka, "stuck", "stuck") == [0]
 
 

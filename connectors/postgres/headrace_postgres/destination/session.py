@@ -21,9 +21,13 @@ type Values = Sequence[bytes | None]
 
 _MOST_PREPARED = 256
 # Rows are found by key. A plan that was made while a table was small must not go on scanning it.
+# The server must end a session that has lost its client, or its locks would block every retry.
 _SETTINGS = """
 SELECT to_json(current_setting('fsync')::bool),
        set_config('statement_timeout', $1, false),
+       set_config('idle_in_transaction_session_timeout', $1, false),
+       set_config('tcp_keepalives_idle', '30', false),
+       set_config('tcp_keepalives_interval', '10', false),
        set_config('synchronous_commit', CASE current_setting('synchronous_commit')
                   WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false),
        set_config('default_transaction_isolation', 'read committed', false),
