@@ -45,7 +45,6 @@ def test_the_locks_of_a_connection_that_is_lost_in_mid_transaction_are_freed(db)
             return "hold"
         return None
 
-    db("CREATE TABLE t (id int PRIMARY KEY, v text)")
     wiretap = db.enter_context(Wiretap(int(conninfo_to_dict(db.url)["port"])))
     running = destination(db, url=make_conninfo(db.url, port=wiretap.port), timeout="1s")
     wiretap.on_request = lose_one_commit
