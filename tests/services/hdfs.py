@@ -36,6 +36,8 @@ class Hdfs(Service):
             "dfs.replication": 1,
             "dfs.heartbeat.interval": 1,
             "dfs.namenode.safemode.extension": 0,
+            # With few blocks, one that a kill has left unfinished would keep it in safe mode.
+            "dfs.namenode.safemode.threshold-pct": 0,
             "dfs.namenode.http-address": self._http,
             "dfs.datanode.hostname": "127.0.0.1",
             "dfs.datanode.address": data,

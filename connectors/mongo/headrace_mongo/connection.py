@@ -1,6 +1,7 @@
 """Clients, and what their errors mean."""
 
 import contextlib
+import logging
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -16,6 +17,9 @@ from headrace_mongo.values.raw import OPTIONS
 
 type Client = pymongo.MongoClient[Fields]
 type Database = _Database[Fields]
+
+# Its background thread prints tracebacks during an outage, which our own calls report anyway.
+logging.getLogger("pymongo.client").setLevel(logging.CRITICAL)
 
 SILENCE_SECONDS = 60
 

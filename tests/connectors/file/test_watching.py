@@ -16,16 +16,36 @@ from headrace.client import PluginError
 from headrace.record import ERROR
 from headrace.testing import RunningSource, eventually
 from headrace.wire.pb.headrace.v1.extensions_pb2 import SOURCE_STATE_ENDED
+from headrace_file.config import FileSourceConfig
 from headrace_file.stores.local import LocalStore
 from headrace_file.watching.ledger import Ledger
 from headrace_file.watching.selection import Selection
-from headrace_file.watching.survey import NO_VERSION
+from headrace_file.watching.survey import NO_VERSION, Survey
 from tests.connectors.file.places import everywhere, on, slow
 from tests.support.plugins import builtin
 
 
 def afters(records):
     return [record.after for record in records]
+
+
+def test_files_that_could_not_be_noted_do_not_wait_behind_newer_ones(tmp_path):
+    class Remote(LocalStore):
+        """Its times say nothing about our clock."""
+
+        def list(self, folder, deep):
+            files, folders = super().list(folder, deep)
+            return {path: (size, time, "") for path, (size, time, _) in files.items()}, folders
+
+    config = FileSourceConfig.parse({"path": str(tmp_path), "settle": "50ms"})
+    first, second = (Survey(config, Remote(), Selection(str(tmp_path), []), {}) for _ in range(2))
+    for name in "ab":
+        (tmp_path / name).write_text(name)
+        unnoted = first.poll()
+        time.sleep(0.06)
+    assert [change.path[-1] for change in unnoted] == ["a"]
+    second.go_on_from(first)
+    assert [change.path[-1] for change in second.poll()] == ["a", "b"]
 
 
 def until_the_end(source):

@@ -109,7 +109,7 @@ class WatchingSource(ChangeSource[FileSourceConfig]):
         earlier = getattr(self, "_survey", None)
         self._survey = Survey(self.config, self._store, self._selection, self._ledger.known())
         if earlier:
-            self._survey.waiting = earlier.waiting
+            self._survey.go_on_from(earlier)
 
     def _await_first_files(self) -> None:
         """Until `open` returns, the pipeline does not count as idle."""

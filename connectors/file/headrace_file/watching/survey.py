@@ -37,7 +37,12 @@ class Survey:
         self._reported: set[str] = set()
         self.waiting: dict[str, tuple[Version | None, float]] = {}
         """How each unsettled file looked last, and since when."""
+        self._last_settled: dict[str, tuple[Version | None, float]] = {}
         self.root_exists = True
+
+    def go_on_from(self, earlier: Survey) -> None:
+        """What it gave last may not have been stored, and must not now wait behind newer files."""
+        self.waiting = earlier._last_settled | earlier.waiting
 
     @property
     def is_empty(self) -> bool:
@@ -55,8 +60,8 @@ class Survey:
         if present := [path for path, version in settled.items() if version]:
             self._hold_back(settled, present)
         changes = [Change(path, self._known.pop(path, None), v) for path, v in settled.items()]
+        self._last_settled = {path: self.waiting.pop(path) for path in settled}
         for path, _, version in changes:
-            del self.waiting[path]
             if version:
                 self._known[path] = version
         return sorted(
