@@ -39,7 +39,10 @@ def main(patterns, seed, faults, kinds, minutes, jobs):
             print(report, flush=True)
             total.update(struck)
             failures += has_failed
-    print(f"{total.total()} faults: {', '.join(f'{n} {kind}' for kind, n in total.most_common())}")
+    if total:
+        print(
+            f"{total.total()} faults: {', '.join(f'{n} {kind}' for kind, n in total.most_common())}"
+        )
     sys.exit(f"{failures} of {len(names)} campaigns failed" if failures else 0)
 
 

@@ -29,16 +29,31 @@ def afters(records):
     return [record.after for record in records]
 
 
+class Remote(LocalStore):
+    """Its times say nothing about our clock."""
+
+    def list(self, folder, deep):
+        files, folders = super().list(folder, deep)
+        return {path: (size, time, "") for path, (size, time, _) in files.items()}, folders
+
+
+def survey_of(folder):
+    config = FileSourceConfig.parse({"path": str(folder), "settle": "50ms"})
+    return Survey(config, Remote(), Selection(str(folder), []), {})
+
+
+def test_a_file_that_one_listing_misses_still_comes_before_the_next(tmp_path):
+    survey, found = survey_of(tmp_path), []
+    for name, seconds in (("b", 2), ("a", 1)):
+        (tmp_path / name).write_text(name)
+        os.utime(tmp_path / name, (seconds, seconds))
+        found += survey.poll()
+        time.sleep(0.06)
+    assert [change.path[-1] for change in found + survey.poll()] == ["a", "b"]
+
+
 def test_files_that_could_not_be_noted_do_not_wait_behind_newer_ones(tmp_path):
-    class Remote(LocalStore):
-        """Its times say nothing about our clock."""
-
-        def list(self, folder, deep):
-            files, folders = super().list(folder, deep)
-            return {path: (size, time, "") for path, (size, time, _) in files.items()}, folders
-
-    config = FileSourceConfig.parse({"path": str(tmp_path), "settle": "50ms"})
-    first, second = (Survey(config, Remote(), Selection(str(tmp_path), []), {}) for _ in range(2))
+    first, second = survey_of(tmp_path), survey_of(tmp_path)
     for name in "ab":
         (tmp_path / name).write_text(name)
         unnoted = first.poll()

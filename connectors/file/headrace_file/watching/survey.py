@@ -38,11 +38,14 @@ class Survey:
         self.waiting: dict[str, tuple[Version | None, float]] = {}
         """How each unsettled file looked last, and since when."""
         self._last_settled: dict[str, tuple[Version | None, float]] = {}
+        self._newcomers: list[str] = []
+        """Those that began to wait at the last look."""
         self.root_exists = True
 
     def go_on_from(self, earlier: Survey) -> None:
         """What it gave last may not have been stored, and must not now wait behind newer files."""
         self.waiting = earlier._last_settled | earlier.waiting
+        self._newcomers = earlier._newcomers
 
     @property
     def is_empty(self) -> bool:
@@ -64,9 +67,7 @@ class Survey:
         for path, _, version in changes:
             if version:
                 self._known[path] = version
-        return sorted(
-            changes, key=lambda change: (change.after[1] if change.after else 0, change[0])
-        )
+        return sorted(changes, key=lambda change: _rank(change.path, change.after))
 
     def forget(self, path: str, version: Version) -> None:
         """Has the file count as changed, even if it looks like this version again."""
@@ -81,6 +82,7 @@ class Survey:
             path: earlier[path] if earlier.get(path, ((),))[0] == version else (version, now)
             for path, version in differences.items()
         }
+        self._keep_order([path for path in differences if path not in earlier], now)
         young = (since for version, since in self.waiting.values() if not self._is_old(version))
         return max(0, max(young, default=-math.inf) + self._settle - now)
 
@@ -106,6 +108,16 @@ class Survey:
         gone = [path for path in known if path not in found]
         return differences | dict.fromkeys(filter(wants, gone))
 
+    def _keep_order(self, newcomers: list[str], now: float) -> None:
+        """A listing can miss a file that comes meanwhile, and show the next. That one must wait."""
+        waiting = self.waiting
+        if ranks := [_rank(path, waiting[path][0]) for path in newcomers if waiting[path][0]]:
+            oldest = min(ranks)
+            for path in self._newcomers:
+                if path in waiting and _rank(path, version := waiting[path][0]) > oldest:
+                    waiting[path] = version, now
+        self._newcomers = newcomers
+
     def _is_old(self, version: Version | None) -> bool:
         """Only a local file tells by our own clock when it last changed."""
         changed = version and version[2]
@@ -120,3 +132,7 @@ class Survey:
         for path in held - self._reported:
             log.warning("%s is open for writing; it is read once closed", self._address.show(path))
         self._reported = held
+
+
+def _rank(path: str, version: Version | None) -> tuple[int, str]:
+    return version[1] if version else 0, path
