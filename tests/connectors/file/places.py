@@ -119,10 +119,11 @@ class OnHdfs(Local):
         self.location = {"uri": f"{server.address}{self.root}"}
 
     def put(self, name, data):
-        with self.client.create(f"{self.root}.draft") as file:
+        draft = f"{self.root}.{secrets.token_hex(4)}"  # a killed server can leave one behind
+        with self.client.create(draft) as file:
             file.write(data)
         self.client.mkdirs(f"{self.root}/{name}".rpartition("/")[0], create_parent=True)
-        self.client.rename(f"{self.root}.draft", f"{self.root}/{name}", overwrite=True)
+        self.client.rename(draft, f"{self.root}/{name}", overwrite=True)
 
     def remove(self, name):
         self.client.delete(f"{self.root}/{name}")
