@@ -46,5 +46,7 @@ def _is_variant(item, names):
     """The wire form is the SDK's business, but for how it spells awkward values."""
     name = item.nodeid
     has_twin = "-plain" in name and name.replace("-plain", "-packed") in names
-    is_variant = (has_twin and "awkward" not in name) or _VARIANTS.search(name)
+    # Debezium's two forms run on different databases.
+    differs = "awkward" in name or "/debezium/" in name
+    is_variant = (has_twin and not differs) or _VARIANTS.search(name)
     return is_variant and item.get_closest_marker("integration")
