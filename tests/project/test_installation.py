@@ -36,16 +36,13 @@ def test_an_installed_headrace_runs_a_pipeline(tmp_path, origin):
 
 
 def test_built_plugins_run_from_another_folder_with_no_virtual_environment(workspace):
-    names = [path.name for path in (ROOT / "connectors").iterdir()]
     run("make", "--silent", "build", cwd=ROOT)
-    (workspace.folder / "plugins").mkdir()
-    for name in names:
-        shutil.copy(ROOT / f"dist/plugins/headrace-{name}", workspace.folder / "plugins")
+    shutil.copytree(ROOT / "dist/plugins", workspace.folder / "plugins")
     shutil.copytree(ROOT / "examples/demo", workspace.folder, dirs_exist_ok=True)
     pipelines = workspace.folder / "pipeline.yml"
     pipelines.write_text(pipelines.read_text().replace("builtin:", "standalone:"))
     workspace.run(env={"PATH": "/usr/bin:/bin", "HOME": str(workspace.folder)})
     assert query(workspace.folder / "demo.db", "SELECT count(*) FROM planets") == [(5,)]
     cache = workspace.folder / ".cache/headrace/plugins"
-    assert len(list(cache.glob("headrace-*"))) == len(names)
+    assert len(list(cache.glob("headrace-*"))) == len(list((ROOT / "connectors").iterdir()))
     assert cache.stat().st_mode & 0o077 == 0

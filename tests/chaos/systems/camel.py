@@ -2,8 +2,7 @@ from functools import cached_property
 
 from headrace.formats import opencdc
 from headrace.values import to_json
-from tests.chaos.systems.base import Origin, Target
-from tests.chaos.systems.local import FollowedFile
+from tests.chaos.systems.base import Origin, Target, change_of
 from tests.services.activemq import ActiveMQ
 from tests.support import stomp
 from tests.support.camel import QUICK
@@ -41,7 +40,6 @@ class Copy(Queue, Target):
         return destination("camel", **self.settings)
 
     def changes(self):
-        change_of = FollowedFile(self.site).change_of
         self._taken += [change_of(opencdc.decode(body)) for _, body in self._take()]
         return self._taken
 

@@ -2,8 +2,7 @@ from functools import cached_property
 
 from headrace.formats import opencdc
 from headrace.values import to_json
-from tests.chaos.systems.base import Origin, Target
-from tests.chaos.systems.local import FollowedFile
+from tests.chaos.systems.base import Origin, Target, change_of
 from tests.services.rocketmq import QUICK_START, RocketMQ
 from tests.services.rocketmq_client import Message, tool_for
 from tests.support.host import destination, source
@@ -50,7 +49,6 @@ class Copy(Topic, Target):
         return destination("rocketmq", **self.settings)
 
     def changes(self):
-        change_of = FollowedFile(self.site).change_of
         return [change_of(opencdc.decode(message.body)) for message in self.tool.read("t")]
 
 
